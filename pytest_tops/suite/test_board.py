@@ -2,12 +2,26 @@
 
 from __future__ import annotations
 
+from typing import Callable
+
 import pytest
 
-from pytest_tops import Device, Tops
+from pytest_tops import Device, Measurement, Tops
 from pytest_tops.plugin.resolved import usable_settings
 from pytest_tops.session.configured_programs import ConfiguredProgram
 from pytest_tops.suite.floors import ceiling_floor, memory_floor
+from pytest_tops.workloads.job import Job
+
+# To add a test:
+# - Write a new function, just before test_soak. A new case of an old function would count as old,
+#   and would fail a strict run against an older baseline.
+# - Give it a row in SUITE (results/suite.py), with its group and the edition of the next release.
+# - Run a workload that has no method in `Tops` with `_measure(tops, module.prepare, *arguments)`.
+# - Mark it `@host_bound` if the host's speed decides its time, and set no other tolerance.
+# - An update takes five rounds of a job, unless its method is "recorded" or "soak".
+
+# This tolerance is for a baseline with one round. With more, the gate uses their noise instead.
+host_bound = pytest.mark.tops(tolerance=0.30)
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
@@ -58,9 +72,7 @@ def test_bandwidth(
     tops.bandwidth(kind)
 
 
-# These tests share the host with other processes, so they are noisy. The faults that they look
-# for, such as memory that has become uncached, make them several times slower.
-@pytest.mark.tops(tolerance=0.30)
+@host_bound
 @pytest.mark.parametrize("kind", ["host-to-device", "device-to-host", "cpu-read-pinned"])
 def test_host_memory(
     request: pytest.FixtureRequest, tops: Tops, tops_device: Device, kind: str
@@ -74,6 +86,14 @@ def test_host_memory(
 # It comes last, since it leaves the board hot.
 def test_soak(pytestconfig: pytest.Config, tops: Tops) -> None:
     tops.soak(seconds=usable_settings(pytestconfig).soak or 0)
+
+
+def _measure(
+    tops: Tops, prepare: Callable[..., Job], *arguments: object, name: str | None = None
+) -> Measurement:
+    """`prepare` gets a `JobContext` and the arguments. A test's second measurement needs a name."""
+    context = tops._test.new_context(name)
+    return tops._test.measure_and_judge(context, prepare(context, *arguments))
 
 
 def _split(kind: str) -> tuple[str, bool]:
