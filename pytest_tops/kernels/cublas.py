@@ -6,6 +6,7 @@ FP8 and FP4 are only in cuBLASLt. CuPy does not bind that library, so it is call
 from __future__ import annotations
 
 import ctypes
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -37,7 +38,17 @@ def cublas_gemm_kernel(
         raise TopsError(f'cuBLAS has no {gemm}: use impl="tops"')
     padded = gemm.padded_to(ALIGNMENT, ALIGNMENT, ALIGNMENT * (2 if gemm.dtype == "fp4" else 1))
     panel = padded.panel_rows(min(padded.m, 128), ops_per_second, stored_tuning)
-    matrices = Matrices(gpu, gemm, padded)
+    return _kernel(gpu, Matrices(gpu, gemm, padded), panel)
+
+
+def unpadded_cublas_kernel(gpu: Gpu, gemm: Gemm) -> PreparedKernel:
+    """One launch in exactly this shape, which cuBLAS allows for floats of 16 bits or more."""
+    kernel = _kernel(gpu, Matrices(gpu, gemm, gemm), gemm.m)
+    return replace(kernel, parameters={**kernel.parameters, "padding": "none"}, tuning={})
+
+
+def _kernel(gpu: Gpu, matrices: Matrices, panel: int) -> PreparedKernel:
+    gemm = matrices.gemm
     # With no tensor cores, FP32 sums come from FFMA, at half the rate of packed FP16.
     by_ffma = gemm.dtype == "fp16" and gpu.compute_capability in PACKED_FP16_ONLY
     return PreparedKernel(

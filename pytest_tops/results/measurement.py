@@ -107,7 +107,10 @@ class Workload:
     bytes: float | None = None
     parameters: Mapping[str, int | str] = field(default_factory=dict)
     tuning: Mapping[str, int | str] = field(default_factory=dict)
-    """What the test left open and we chose. A gated run makes the same choices again."""
+    """What the test left open and we chose. A gated run makes the same choices again.
+
+    The exception is "algorithm", which a library chooses anew in each run.
+    """
     reach: float | None = None
     """The share of the device's peak that our kernel's instruction can reach, if it is under 1."""
     occupancy: float | None = None
@@ -260,6 +263,12 @@ def speed_change(old: Measurement, new: Measurement) -> float | None:
     """-0.1 is a tenth slower. None means that the two did not time the same work."""
     comparable = is_timed(old) and not old.workload.differences(new.workload)
     return old.seconds / new.seconds - 1 if comparable else None
+
+
+def algorithm_change(old: Measurement, new: Measurement) -> str:
+    """As "WINOGRAD -> FFT". It is empty unless a library has chosen another algorithm."""
+    before, after = (each.workload.tuning.get("algorithm") for each in (old, new))
+    return f"{before} -> {after}" if before and after and before != after else ""
 
 
 def differences(

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from typing import Any
 
 import numpy as np
 
 from pytest_tops.devices import Device
 from pytest_tops.kernels.ceilings import Ceiling, ceiling_kernel
+from pytest_tops.kernels.cudnn import Cudnn
 from pytest_tops.kernels.families import FFMA
 from pytest_tops.kernels.gpu import Gpu, Launch
 from pytest_tops.kernels.instruments import Instruments
@@ -105,6 +107,11 @@ class CudaBackend(Backend):
         self._cupti: Cupti | None = None
         self._second_stream: Any = None
         self.timers = GpuTimers(self._events, reported_clock_hz, clock)
+
+    @functools.cached_property
+    def cudnn(self) -> Cudnn:
+        """It takes time and memory to load, so only its own tests load it."""
+        return Cudnn(self.gpu, system_first=self._device.kind == "jetson")
 
     def stack(self) -> dict[str, str]:
         cuda = self.gpu.cupy.cuda

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-from dataclasses import dataclass
-from typing import Any, Callable, Collection, ContextManager
+from dataclasses import dataclass, field
+from typing import Any, Callable, Collection, ContextManager, Mapping
 
 from pytest_tops.devices import DTYPES, Device, Peak, peak_of
 from pytest_tops.errors import NotApplicable, TopsError, is_number, one_of
@@ -60,6 +60,8 @@ class Job:
     peak_bytes_per_second: float | None = None
     soak_seconds: float | None = None
     """How long a soak lasts. Heat is its subject, so it gets no cool-down, and is stored if hot."""
+    stack: Mapping[str, str] = field(default_factory=dict)
+    """The versions of the libraries that only this job loads."""
 
 
 def kernel_job(

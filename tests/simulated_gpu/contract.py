@@ -52,6 +52,12 @@ SMALLER_PROBLEMS = {
     "HOST_BUFFER_BYTES": 2 << 20,
     "DEFAULT_SIDES": (256, 512),
     "DEFAULT_DEPTHS": (1024,),
+    "IMAGE_SIDE": 32,
+    "FFT_SIDE": 64,
+    "GEMM_SHAPES": {
+        **{"decode": (1, 1024, 1024), "decode-batch": (8, 1024, 1024)},
+        **{"attention": (769, 769, 64), "im2col": (4096, 64, 147)},
+    },
     "MAX_CALLS": 40,
     "PROBE_BATCHES": 2,
     "AUTOTUNE_ROUNDS": 2,

@@ -59,6 +59,7 @@ ARCHITECTURES = {
 SHARES = {
     **dict.fromkeys(("ffma", "wmma", "mma", "wgmma"), 0.96),
     **{"gemm": 0.85, "cublas": 0.75, "dram": 0.90},
+    **{"cudnn": 1.0, "cufft": 1.0},
 }
 
 
@@ -84,7 +85,9 @@ class Behaviour:
     wrong: tuple = ()
     """The kernels whose output is damaged, by their names in the launch log."""
     missing: tuple = ()
-    """The libraries that fail to load, of "nvrtc", "cublas" and "cupti"."""
+    """The libraries that fail to load, of "nvrtc", "cublas", "cudnn", "cufft" and "cupti"."""
+    cudnn: dict = field(default_factory=dict)
+    """What differs from the fake cuDNN's DEFAULTS."""
     cupti: dict = field(default_factory=dict)
     """The fake CUPTI's `version` and `errors`."""
     busy_watts: float = 0.0

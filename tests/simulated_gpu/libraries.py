@@ -1,13 +1,15 @@
 """The libraries that the product calls without CuPy: the driver, cuBLASLt, CUPTI and NVML."""
 
 import ctypes
+import sys
 from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
 import pynvml
 
-from tests.simulated_gpu import cuda
+from tests.simulated_gpu import cuda, cufft
+from tests.simulated_gpu.cudnn import Cudnn
 from tests.simulated_gpu.formats import BITS, decode, encode
 from tests.simulated_gpu.memory import Work
 
@@ -123,7 +125,13 @@ def install(machine, patch):
     libraries, load = {"libcuda.so.1": Driver(), "libcublasLt.so.12": CublasLt()}, ctypes.CDLL
     hardware, other_load = machine.hardware, machine.hardware.behaviour.other_load
 
+    cudnn = Cudnn(hardware.behaviour)
+    if "cufft" not in hardware.behaviour.missing:
+        patch.setitem(sys.modules, "cupy.cuda.cufft", cufft)
+
     def open_library(name, *arguments, **how):
+        if "libcudnn" in str(name):
+            return cudnn.open(name)
         if "libcupti" not in str(name):
             return libraries.get(name) or load(name, *arguments, **how)
         # Whatever its path, a real CUPTI on this machine must never be loaded.
