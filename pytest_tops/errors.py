@@ -29,6 +29,10 @@ class NeedsReboot(TopsError):
     """The board cannot reach the power mode of this run without a reboot."""
 
 
+class LaunchesBlock(TopsError):
+    """Each launch waits for its kernel, so the built-in suite cannot time the GPU."""
+
+
 def unknown_name(what: str, name: object, known: Iterable[str]) -> TopsError:
     """The error for a misspelt name: its near matches, or else every choice."""
     choices = sorted(known)

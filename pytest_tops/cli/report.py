@@ -91,8 +91,11 @@ def _lines(data: ReportData, with_a_table: bool) -> Iterator[terminal.Line]:
     yield from terminal.failures(run, width)
     if with_a_table:
         yield from terminal.rows(run, names, width)
-    ending = (*lag_notes(run, names), *caveats_of(data), f"{title} ({detail})")
-    yield from terminal.fitted(map(terminal.Line, ending), width)
+    yield from terminal.fitted(
+        map(terminal.Line, (*lag_notes(run, names), *caveats_of(data))), width
+    )
+    yield from terminal.groups(run, width)
+    yield from terminal.fitted([terminal.Line(f"{title} ({detail})")], width)
 
 
 def _data(arguments: argparse.Namespace) -> ReportData:

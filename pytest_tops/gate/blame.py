@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
+import re
 import statistics
-from typing import Iterator, Sequence
+from typing import Iterator, Mapping, Sequence
 
 from pytest_tops.gate.wording import format_seconds
 from pytest_tops.results.measurement import MAX_KERNELS, KernelTime, is_a_program, value_of
@@ -36,6 +37,17 @@ def host_is_to_blame(old: Entry, new: Entry, metric: str) -> bool:
         after - before < (whole[1] - whole[0]) / 2
         and after / before < math.sqrt(whole[1] / whole[0])
         for before, after in known
+    )
+
+
+def why_launches_block(variables: Mapping[str, str]) -> str | None:
+    """Takes the environment or a stack. None if launches return at once, as they should."""
+    if not re.match(r"\s*0*[1-9]", variables.get("CUDA_LAUNCH_BLOCKING", "")):
+        return None
+    return (
+        "CUDA_LAUNCH_BLOCKING is set, so each launch waits for its kernel. That slows every CUDA "
+        "program. Run `unset CUDA_LAUNCH_BLOCKING`, and remove it from the shell profile, service "
+        "or container that sets it"
     )
 
 

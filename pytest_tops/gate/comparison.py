@@ -16,6 +16,7 @@ from pytest_tops.gate.factors import (
     RelativeChange,
     split,
 )
+from pytest_tops.gate.host_noise import compare_on_a_host, is_host_bound
 from pytest_tops.gate.rounds import Outcome, compare_rounds
 from pytest_tops.gate.wording import (
     against_peak,
@@ -28,7 +29,13 @@ from pytest_tops.gate.wording import (
     paragraph,
     slowdown_reasons,
 )
-from pytest_tops.results.measurement import Measurement, bound_of, differences, part_name
+from pytest_tops.results.measurement import (
+    Measurement,
+    algorithm_change,
+    bound_of,
+    differences,
+    part_name,
+)
 from pytest_tops.results.metrics import KERNELS, SECONDS
 from pytest_tops.results.run import PASSING, Cause, Entry, Finding, Status, Verdict
 
@@ -62,12 +69,15 @@ def compare_time(old: Entry, new: Entry) -> Finding:
             _decide(by_time[len(by_time) // 2], measurement, tolerance).decisive.loss
         )
 
-    least_cost = loss_as_cost(tolerance) + GAP_NOISE * _share_between_kernels(old, new)
-    rounds = compare_rounds(old, new, cost_of, least_cost, _noise_within)
+    if is_host_bound(new):
+        rounds = compare_on_a_host(old, new)
+    else:
+        least_cost = loss_as_cost(tolerance) + GAP_NOISE * _share_between_kernels(old, new)
+        rounds = compare_rounds(old, new, cost_of, least_cost, _noise_within)
     if rounds and rounds.status:
-        before, after = rounds.before, rounds.after
+        before, after, resolution = rounds.before, rounds.after, -math.expm1(-rounds.resolution)
+        tolerance = resolution if is_host_bound(new) else tolerance
         decision = _decide(before, after, tolerance)._replace(status=rounds.status)
-        resolution = -math.expm1(-rounds.resolution)
     else:
         rounds, in_doubt = None, bool(rounds and rounds.in_doubt)
         decision = _decide(before, after, tolerance)
@@ -279,6 +289,8 @@ def circumstances(old: Entry, new: Entry, rounds: Outcome | None = None) -> dict
     """Rows that say how the two runs differed, apart from their speed."""
     before, after = old.measurement.telemetry, new.measurement.telemetry
     rows = {"rounds": rounds.description} if rounds else {}
+    if algorithms := algorithm_change(old.measurement, new.measurement):
+        rows["algorithm"] = algorithms
     part = part_name(new.measurement)
     rows.update({f"{part} {n}": text for n, text in enumerate(kernel_changes(old, new), 1)})
     if old.measurement.soak and new.measurement.soak:

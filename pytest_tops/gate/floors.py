@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pytest_tops.devices import MAX_CREDIBLE_SHARE
+from pytest_tops.gate.blame import why_launches_block
 from pytest_tops.gate.expectation import FLOORS
 from pytest_tops.gate.wording import against_peak, format_clock, paragraph, slowdown_reasons
 from pytest_tops.results.measurement import Measurement
@@ -89,4 +90,4 @@ def _why_unknown(entry: Entry, name: str) -> str:
         return "host work has no GPU peak"
     if name != "efficiency" or measurement.sol is None:
         return f"the peak is unknown; set it in [tool.tops.devices.{entry.profile}]"
-    return "there is no clock reading, so declare `sol` instead"
+    return why_launches_block(entry.stack) or "there is no clock reading, so declare `sol` instead"

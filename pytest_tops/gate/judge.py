@@ -22,6 +22,7 @@ from pytest_tops.results.measurement import VALUE, is_a_program, is_timed
 from pytest_tops.results.metrics import KERNELS, SECONDS, WALL, metrics_of
 from pytest_tops.results.rounding import as_stored
 from pytest_tops.results.run import PASSING, Entry, Finding, Status, Verdict
+from pytest_tops.results.suite import is_newer_than
 
 # A regression ranks above a missed floor, and both rank above an inconclusive result.
 WORST_FIRST: tuple[Status, ...] = (
@@ -30,6 +31,7 @@ WORST_FIRST: tuple[Status, ...] = (
 )
 NEW_DEFAULTS = "a new release can have other defaults, so give the program the old values; "
 ACCEPTED = "its baseline is an accepted regression"
+NOT_GATED = "newer than the baseline, so not gated until the next update"
 HALF_A_DIGIT = 0.0005
 OUTWEIGHING_GAIN = 0.2  # The gaps between kernels cannot give this much by chance.
 
@@ -89,10 +91,12 @@ def blind_spots(entry: Entry, verdict: Verdict) -> str:
     return listed(spots) if spots else ""
 
 
-def without_entry(verdict: Verdict, strict: bool) -> Verdict:
-    """The verdict on a measurement that is not in the baseline."""
+def without_entry(verdict: Verdict, strict: bool, stored: Iterable[str]) -> Verdict:
+    """The verdict on a measurement that is not among the baseline's ids for its target."""
     if verdict.failed:
         return verdict
+    if is_newer_than(verdict.id, stored):
+        return replace(verdict, status="new", message=paragraph(f"{verdict.id} is {NOT_GATED}"))
     if not strict:
         return replace(verdict, status="new")
     message = paragraph(

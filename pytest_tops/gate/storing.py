@@ -6,7 +6,9 @@ from dataclasses import replace
 from typing import Final, Iterator
 
 from pytest_tops.devices import Device
+from pytest_tops.gate.comparison import loss_as_cost
 from pytest_tops.gate.expectation import tolerance_of
+from pytest_tops.gate.host_noise import is_host_bound
 from pytest_tops.gate.judge import blind_spots, judge
 from pytest_tops.gate.wording import format_clock, paragraph, slowdown_reasons
 from pytest_tops.results.measurement import Telemetry
@@ -14,6 +16,7 @@ from pytest_tops.results.run import Entry, Verdict
 
 NOT_STORED: Final = "not-stored"
 MAX_RESOLUTION = 0.5
+FAR_PAST = 1.25
 LOW_CLOCK = 0.95
 """A clock under this share of its rating gets a warning."""
 
@@ -27,8 +30,16 @@ def why_unfit(sensors: Telemetry, allow_load: bool, allow_heat: bool) -> str | N
     return None
 
 
+def is_far_past_the_noise(verdict: Verdict, baseline: Entry) -> bool:
+    """Whether a loss of speed is much larger than the smallest that the baseline can resolve."""
+    least = loss_as_cost(_identical_rerun(baseline).resolution or 1)
+    return loss_as_cost(-(verdict.change or 0)) >= FAR_PAST * least
+
+
 def why_too_noisy(entry: Entry) -> str | None:
     """None if a gated run could see a loss of half the speed, or one of the tolerance's size."""
+    if is_host_bound(entry):  # Its faults are large, and the user cannot change its tolerance.
+        return None
     resolution = _identical_rerun(entry).resolution
     if resolution is None or resolution <= max(MAX_RESOLUTION, tolerance_of(entry)):
         return None

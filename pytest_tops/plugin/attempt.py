@@ -4,11 +4,20 @@ from __future__ import annotations
 
 import pytest
 
-from pytest_tops.errors import NeedsReboot, NotApplicable, TopsError
-from pytest_tops.results.run import NEEDS_REBOOT, TEST_FAILED, Cause, Entry, Run, Verdict
+from pytest_tops.errors import LaunchesBlock, NeedsReboot, NotApplicable, TopsError
+from pytest_tops.results.run import (
+    LAUNCH_BLOCKING,
+    NEEDS_REBOOT,
+    TEST_FAILED,
+    Cause,
+    Entry,
+    Run,
+    Verdict,
+)
 from pytest_tops.session.measuring import TestMeasurements
 from pytest_tops.text import for_a_log
 
+CAUSES: dict[type, Cause] = {NeedsReboot: NEEDS_REBOOT, LaunchesBlock: LAUNCH_BLOCKING}
 NOTHING_MEASURED = (
     "the test has a tops marker, but measured nothing: call a method of the tops fixture"
 )
@@ -42,9 +51,7 @@ class Attempt:
             error = pytest.skip.Exception(f"not applicable: {error}")
             self.own_message = str(error)
         elif isinstance(error, TopsError):
-            self._errors[str(error)] = (
-                NEEDS_REBOOT if isinstance(error, NeedsReboot) else TEST_FAILED
-            )
+            self._errors[str(error)] = CAUSES.get(type(error), TEST_FAILED)
             error = pytest.fail.Exception(for_a_log(str(error)), pytrace=False)
         if self.in_call or (when == "setup" and error is None):
             return error  # The test can still take measurements, for example after a subtest.

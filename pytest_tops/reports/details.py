@@ -6,6 +6,7 @@ import math
 from typing import Iterator, NamedTuple, Sequence
 
 from pytest_tops.gate.blame import kernel_changes
+from pytest_tops.gate.host_noise import is_host_bound
 from pytest_tops.gate.judge import ACCEPTED
 from pytest_tops.gate.metrics import tolerance_for
 from pytest_tops.gate.wording import format_ratio, format_seconds, format_value
@@ -23,7 +24,7 @@ from pytest_tops.reports.phrases import (
     short_names,
 )
 from pytest_tops.reports.summary import Fact, Row, Section, caveats_of, notes_of
-from pytest_tops.results.measurement import is_timed, part_name
+from pytest_tops.results.measurement import algorithm_change, is_timed, part_name
 from pytest_tops.results.metrics import METRICS, metrics_of
 from pytest_tops.results.run import PASSING, SLOWER, Entry, Finding
 from pytest_tops.text import printable
@@ -53,6 +54,8 @@ def allowed_loss(row: Row) -> str:
     """The tolerance of the row's speed, or of its number."""
     if row.entry is None:
         return ""
+    if is_host_bound(row.entry) and row.verdict and row.verdict.resolution:
+        return percent(row.verdict.resolution)
     return percent(tolerance_for(metrics_of(row.entry.measurement)[0], row.entry)) or "off"
 
 
@@ -159,6 +162,8 @@ def other_changes(section: Section) -> Iterator[Words]:
             before, now = (each.measurement.timing.method for each in (row.old, row.entry))
             if before != now:
                 names.setdefault(method_change(before, now), []).append(row.name)
+            if algorithms := algorithm_change(row.old.measurement, row.entry.measurement):
+                names.setdefault(f"the algorithm changed ({algorithms})", []).append(row.name)
             if _command_changed(row.old, row.entry):
                 names.setdefault("the program's command changed", []).append(row.name)
     for what, (first, *others) in names.items():

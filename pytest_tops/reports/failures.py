@@ -47,6 +47,7 @@ CAUSES = {
     "metric": ("the test's own number", "The test itself reports this number."),
     "noise": ("noise", "The measurements vary too much to tell, so run it on a quiet machine."),
     "workload": ("other work", "The test no longer does the same work as in the baseline."),
+    "launch-blocking": ("CUDA_LAUNCH_BLOCKING", "The suite stopped, since it cannot time the GPU."),
     "absent": ("no result", "Check that the board is up, and that its job ran with the others."),
     "lagging": ("this board", "The same kind of board does better, which points to this one."),
 }

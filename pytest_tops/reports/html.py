@@ -10,7 +10,17 @@ import jinja2
 
 from pytest_tops.gate.twins import laggards
 from pytest_tops.gate.wording import describe_soak, slowdown_reasons
-from pytest_tops.reports import charts, details, failures, fleet, output, phrases, summary, trends
+from pytest_tops.reports import (
+    charts,
+    details,
+    failures,
+    fleet,
+    groups,
+    output,
+    phrases,
+    summary,
+    trends,
+)
 from pytest_tops.reports.advice import advice_on
 from pytest_tops.reports.data import ReportData
 from pytest_tops.reports.soak_charts import soak_charts
@@ -37,6 +47,8 @@ def render(data: ReportData) -> str:
             changes=changes,
             histories=trends.histories_of(data, sections, changes),
             names=phrases.short_names(data.run),
+            groups=groups.outcomes_by_group(data.run.verdicts),
+            limits=list(groups.limits_of(data.run)),
             runs=summary.runs_of(data),
             lagging={lag.entry.key for lag in laggards(data.run)},
         )

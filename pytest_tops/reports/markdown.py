@@ -12,6 +12,7 @@ from pytest_tops.reports.data import ReportData
 from pytest_tops.reports.details import allowed_loss, other_changes, plain_notes, stack_of
 from pytest_tops.reports.failures import failures_in, plain_cause, plain_message
 from pytest_tops.reports.fleet import odd_boards, power_modes
+from pytest_tops.reports.groups import GroupOutcome, limits_of, outcomes_by_group
 from pytest_tops.reports.phrases import Quoted, Words, achieved, percent, short_names
 from pytest_tops.reports.summary import (
     Row,
@@ -67,6 +68,8 @@ def _pieces(data: ReportData) -> Iterator[str]:
     sections, changes = sections_of(data), changes_of(data)
     _, decision, reasons = advice_on(data, sections, changes)
     yield _paragraph([f"**{decision}** ", *reasons])
+    yield from _groups(outcomes_by_group(data.run.verdicts))
+    yield from (f"\n{line}\n" for line in limits_of(data.run))
     yield from map(_paragraph, odd_boards(data.run, sections))
     for failure in failures_in(sections):
         headline, *rest = failure.lines
@@ -78,14 +81,20 @@ def _pieces(data: ReportData) -> Iterator[str]:
     yield from _power_modes(sections)
     for section in sections:
         yield f"\n### {ICONS[section.outcome.tone]} {_code(section.title)}\n"
+        yield from _groups(section.groups if len(sections) > 1 else ())
         moved = [fact for fact in stack_of(section) if fact.before != fact.now]
         yield from _table(["stack", "before", "now"], [list(map(_cell, fact)) for fact in moved])
         yield from map(_paragraph, other_changes(section))
-        yield from _filled_columns([_cells(row) for row in section.rows])
+        yield from _filled_columns([_cells(row) for row in section.rows_by_group])
     for section in sections:
         improved = (row for row in section.rows if row.improved)
         yield from (_message(plain_message(row), section, len(sections) > 1) for row in improved)
     yield from _listed(plain_notes(data, with_metrics=True))
+
+
+def _groups(groups: Sequence[GroupOutcome]) -> Iterator[str]:
+    cells = [f"{ICONS[group.tone]} {group.detail}" for group in groups]
+    return _table([group.name for group in groups], [cells] if cells else [])
 
 
 def _paragraph(words: Words) -> str:
@@ -142,6 +151,7 @@ def _cells(row: Row) -> dict[str, str]:
     resolution, parts = row.verdict.resolution if row.verdict else None, row.parts
     figure = achieved(row.entry.measurement) if row.entry else ""
     return {
+        "group": row.group or "",
         "measurement": _cell(row.name),
         "achieved": _cell(figure) if row.holds_a_number else figure,  # The user chose its unit.
         "SOL": row.share("sol").replace("~", "\\~"),  # Two tildes would strike text out.

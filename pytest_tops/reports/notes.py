@@ -13,7 +13,7 @@ from pytest_tops.gate.wording import (
     out_of_reach,
     slowdown_reasons,
 )
-from pytest_tops.reports.phrases import is_estimated, metrics_in_words
+from pytest_tops.reports.phrases import is_estimated, is_not_gated, metrics_in_words
 from pytest_tops.results.measurement import Telemetry, is_a_program
 from pytest_tops.results.run import Entry, Run, Target
 
@@ -58,7 +58,11 @@ def notes(run: Run, names: Mapping[str, str], verbose: bool = False) -> Iterator
         if entry.measurement.soak:
             yield f"{label(entry.id, entry.target)}: {describe_soak(entry.measurement)}"
     yield from lag_notes(run, names)
-    new = [label(item.id, item.target) for item in run.verdicts if item.status == "new"]
+    new = [
+        label(item.id, item.target)
+        for item in run.verdicts
+        if item.status == "new" and not is_not_gated(item)
+    ]
     if new:
         yield f"Not in the baseline, so not compared: {', '.join(new)}"
 

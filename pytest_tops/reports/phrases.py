@@ -7,6 +7,7 @@ from typing import Sequence
 
 from pytest_tops.gate.comparison import IMPLAUSIBLE, is_implausible
 from pytest_tops.gate.expectation import tolerance_of
+from pytest_tops.gate.judge import NOT_GATED
 from pytest_tops.gate.wording import against_peak, format_rate, format_seconds, format_value
 from pytest_tops.results.measurement import VALUE, Measurement, MetricValue, is_timed
 from pytest_tops.results.metrics import METRICS, SECONDS, TAIL
@@ -47,10 +48,15 @@ def message_of(verdict: Verdict) -> str:
     return f"{verdict.id}: {verdict.message}" if nameless else verdict.message
 
 
+def is_not_gated(verdict: Verdict) -> bool:
+    """A report says this once for all such tests."""
+    return verdict.status == "new" and verdict.headline.endswith(NOT_GATED)
+
+
 def remarks_on(verdict: Verdict) -> list[str]:
     """What a reader must know about a green verdict."""
     if verdict.status != "improved":
-        return [] if verdict.failed else verdict.message.splitlines()
+        return [] if verdict.failed else verdict.message.splitlines()[is_not_gated(verdict) :]
     gains = other_gains(verdict)
     if is_implausible(verdict):
         gains = [f"{verdict.id} gained {percent(verdict.change)}; {IMPLAUSIBLE}"]
@@ -136,6 +142,14 @@ def share(entry: Entry, figure: str) -> str:
 
 def describe_run(header: Header) -> str:
     return ", ".join([header.time_and_commit, *(f"{k}={v}" for k, v in header.labels.items())])
+
+
+def tone_of(verdict: Verdict | None) -> str:
+    if verdict is None:
+        return "unjudged"
+    if verdict.status in SLOWER:
+        return "slower"
+    return "open" if verdict.failed else "pass"
 
 
 def is_slower(verdict: Verdict) -> bool:

@@ -11,6 +11,7 @@ from pytest_tops.gate.comparison import is_implausible
 from pytest_tops.gate.expectation import tolerance_of
 from pytest_tops.gate.factors import split
 from pytest_tops.reports.data import File, ReportData
+from pytest_tops.reports.groups import GroupOutcome, group_of_verdict, outcomes_by_group, place_of
 from pytest_tops.reports.notes import metric_notes, notes
 from pytest_tops.reports.phrases import (
     describe_run,
@@ -19,11 +20,13 @@ from pytest_tops.reports.phrases import (
     remarks_on,
     share,
     short_names,
+    tone_of,
     totals,
 )
 from pytest_tops.results.measurement import is_timed
 from pytest_tops.results.rounding import rounded
-from pytest_tops.results.run import SLOWER, Entry, Key, Run, Target, Verdict, key_of
+from pytest_tops.results.run import Entry, Key, Run, Target, Verdict, key_of
+from pytest_tops.results.suite import Group, group_of
 
 # These go from the worst to the best. A report's worst row gives it its title.
 TITLES = {
@@ -59,6 +62,12 @@ class Row:
     @property
     def tone(self) -> str:
         return tone_of(self.verdict)
+
+    @property
+    def group(self) -> Group | None:
+        if self.verdict:
+            return group_of_verdict(self.verdict)
+        return group_of(self.entry.id) if self.entry else None
 
     @property
     def status(self) -> str:
@@ -124,19 +133,19 @@ class Section:
         return str(self.target or "the whole run")
 
     @property
+    def groups(self) -> list[GroupOutcome]:
+        return outcomes_by_group(row.verdict for row in self.rows if row.verdict)
+
+    @property
+    def rows_by_group(self) -> list[Row]:
+        return sorted(self.rows, key=lambda row: place_of(row.group))
+
+    @property
     def stack(self) -> list[Fact]:
         """`before` equals `now` if there is nothing to compare with."""
         pairs = [(row.old, row.entry) for row in self.rows if row.entry]
         compared = [(old, new) for old, new in pairs if old]
         return facts(compared or [(new, new) for _, new in pairs])
-
-
-def tone_of(verdict: Verdict | None) -> str:
-    if verdict is None:
-        return "unjudged"
-    if verdict.status in SLOWER:
-        return "slower"
-    return "open" if verdict.failed else "pass"
 
 
 def outcome_of(run: Run) -> Outcome:

@@ -8,6 +8,7 @@ from typing import Callable, Iterable, Iterator, NamedTuple, Sequence
 
 from pytest_tops.gate.judge import judge
 from pytest_tops.gate.wording import paragraph
+from pytest_tops.reports.groups import group_of_verdict, limits_of, outcomes_by_group, place_of
 from pytest_tops.reports.notes import labeller, metric_notes, notes
 from pytest_tops.reports.phrases import (
     achieved,
@@ -70,7 +71,24 @@ def table(
     if not run.failed and any(verdict.status in ("improved", "new") for verdict in run.verdicts):
         yield from fitted([Line("To store what is new or improved in the baseline:")], width)
         yield Line(f"  {for_a_log(printable(accept))}")
+    yield from groups(run, width)
     yield from fitted([Line(totals(run), run.failed)], width)
+
+
+def groups(run: Run, width: int) -> Iterator[Line]:
+    """A line for each group of the built-in suite, and then what a pass does not cover."""
+    verdicts: dict[Target | None, list[Verdict]] = defaultdict(list)
+    for target, verdict, _ in run.judged():
+        verdicts[target].append(verdict)
+    lines = [
+        Line(f"{name:<11}{detail}", failed)
+        for name, _, detail, failed in outcomes_by_group(run.verdicts)
+    ]
+    if len(run.targets) > 1:
+        for target, own in verdicts.items():
+            if red := [each.name for each in outcomes_by_group(own) if each.failed]:
+                lines.append(Line(f"Failed on {target or 'all'}: {', '.join(red)}", True))
+    return fitted([*lines, *map(Line, limits_of(run))], width)
 
 
 def rows(run: Run, names: dict[str, str], width: int, verbosity: int = 0) -> Iterator[Line]:
@@ -141,20 +159,25 @@ def _changes(done: Update) -> Iterator[tuple[str, bool]]:
 
 
 def _rows(run: Run, names: dict[str, str], width: int, verbosity: int) -> Iterator[Line]:
-    groups: dict[Target | None, list[_Row]] = defaultdict(list)
+    tables: dict[Target | None, list[_Row]] = defaultdict(list)
     for target, verdict, entry in run.judged():
         if verbosity >= 0 or verdict.status != "pass" or verdict.message:
-            groups[target].append(
+            tables[target].append(
                 _Row((names[verdict.id], *_cells(entry, verdict)), verdict, entry)
             )
-    if not groups:
+    if not tables:
         return
-    laid_out = _layout([HEADINGS, *(row.cells for rows in groups.values() for row in rows)], width)
+    laid_out = _layout([HEADINGS, *(row.cells for rows in tables.values() for row in rows)], width)
     yield from laid_out(HEADINGS, False)
-    for target, rows in groups.items():
-        if len(groups) > 1 or len(run.targets) > 1:
+    for target, rows in tables.items():
+        if len(tables) > 1 or len(run.targets) > 1:
             yield Line(f"-- {target or 'the whole run'} --")
-        for cells, verdict, entry in rows:
+        group = None
+        for cells, verdict, entry in sorted(
+            rows, key=lambda x: place_of(group_of_verdict(x.verdict))
+        ):
+            if group != (group := group_of_verdict(verdict)):
+                yield Line(f"{group}:")
             yield from laid_out(cells, verdict.failed)
             if verdict.cause:
                 yield Line(f"  cause: {verdict.cause}", verdict.failed)

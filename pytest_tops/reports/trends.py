@@ -10,9 +10,9 @@ from pytest_tops.gate.wording import format_value
 from pytest_tops.reports.charts import Chart, Dot, Stroke, level
 from pytest_tops.reports.data import File, ReportData
 from pytest_tops.reports.details import COMMAND
-from pytest_tops.reports.phrases import achieved, percent, tolerance_of_the_change
+from pytest_tops.reports.phrases import achieved, percent, tolerance_of_the_change, tone_of
 from pytest_tops.reports.scales import Scale, Tick, spread
-from pytest_tops.reports.summary import Fact, Row, Section, facts, tone_of
+from pytest_tops.reports.summary import Fact, Row, Section, facts
 from pytest_tops.results.measurement import VALUE, Measurement, is_timed
 from pytest_tops.results.metrics import METRICS, SECONDS
 from pytest_tops.results.run import Entry, Target, Verdict

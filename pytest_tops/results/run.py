@@ -20,7 +20,7 @@ Cause = Literal[
     "tail", "energy", "metric", "throughput", "fallback",
     # These say why a measurement could not be judged.
     "noise", "workload", "vanished", "skipped", "no-entry", "unfit-entry", "above-peak",
-    "unknown-figure", "test-failed", "needs-reboot", "not-stored",
+    "unknown-figure", "test-failed", "needs-reboot", "launch-blocking", "not-stored",
     # These are about the run as a whole.
     "nothing-measured", "refused", "not-collected", "interrupted", "lost-worker", "not-written",
     "not-restored", "not-judged", "absent", "lagging",
@@ -31,6 +31,7 @@ RUN_ID = "pytest-tops"
 """The id of a verdict on the run as a whole."""
 TEST_FAILED: Final = "test-failed"
 NEEDS_REBOOT: Final = "needs-reboot"
+LAUNCH_BLOCKING: Final = "launch-blocking"
 # Each name in the stack, with the Python module that gives its version.
 FRAMEWORKS = {
     **{name: name for name in ("torch", "jax", "jaxlib", "onnxruntime", "triton", "tensorflow")},
@@ -179,7 +180,7 @@ class Verdict:
     @property
     def of_a_failed_test(self) -> bool:
         """Whether it is about a test's own failure, and not about a measurement."""
-        return self.cause in (TEST_FAILED, NEEDS_REBOOT)
+        return self.cause in (TEST_FAILED, NEEDS_REBOOT, LAUNCH_BLOCKING)
 
 
 def refusal(reason: object) -> Verdict:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Literal, NamedTuple
+import math
+from typing import Iterable, Literal, NamedTuple, get_args
 
 from pytest_tops.results.selection import is_built_in
 
 Group = Literal["programs", "silicon", "memory", "libraries", "driver", "host"]
+GROUPS: tuple[Group, ...] = get_args(Group)
 
 
 class SuiteTest(NamedTuple):
@@ -24,12 +26,32 @@ SUITE = {
     "test_cublas": SuiteTest("libraries", 1),
     "test_bandwidth": SuiteTest("memory", 1),
     "test_host_memory": SuiteTest("memory", 1),
+    "test_cublas_shape": SuiteTest("libraries", 2),
+    "test_cudnn": SuiteTest("libraries", 2),
+    "test_cufft": SuiteTest("libraries", 2),
     "test_soak": SuiteTest("silicon", 1),
 }
 
 
-def suite_test(identity: str) -> SuiteTest | None:
+def group_of(identity: str) -> Group | None:
     """None for a user's test, and for a built-in one from a later release."""
+    test = _suite_test(identity)
+    return test.group if test else None
+
+
+def is_newer_than(identity: str, stored: Iterable[str]) -> bool:
+    """Whether a later release added this built-in test than any of the tests in `stored`."""
+    if not is_built_in(identity):
+        return False
+    return all(_edition(identity) > _edition(each) for each in stored if is_built_in(each))
+
+
+def _edition(identity: str) -> float:
+    test = _suite_test(identity)
+    return test.edition if test else math.inf
+
+
+def _suite_test(identity: str) -> SuiteTest | None:
     if not is_built_in(identity):
         return None
     return SUITE.get(identity.partition("::")[2].partition("::")[0].partition("[")[0])

@@ -16,6 +16,7 @@ from pytest_tops.errors import NoGpu, TopsError, unknown_name
 from pytest_tops.gate.expectation import Expectation
 from pytest_tops.gate.targets import against_unit, how_to_compare, stored_target, what_is_lacking
 from pytest_tops.results.run import FRAMEWORKS, Entry, Target
+from pytest_tops.results.suite import Group
 from pytest_tops.session.board_session import BoardSession, Progress
 from pytest_tops.session.settings import Settings
 from pytest_tops.timing.sampling import Clock
@@ -75,6 +76,8 @@ class RunContext:
         self.is_a_round = parent is not None
         self.paid_costs: dict[str, Mapping[str, float]] = {}
         """The start-up costs of this process's measurements so far, by id and metric."""
+        self.red_groups: dict[Group, str] = {}
+        """For a group of the built-in suite, an id whose regression fresh rounds have confirmed."""
         if self.device.kind != "cpu":
             # CuPy's disk cache could give a user's kernel the binary from before the upgrade.
             os.environ["CUPY_CACHE_IN_MEMORY"] = "1"

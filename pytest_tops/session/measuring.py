@@ -12,11 +12,12 @@ from pytest_tops.errors import NotApplicable, TopsError
 from pytest_tops.gate.expectation import Expectation, Requirements, metric_tolerance
 from pytest_tops.gate.judge import judge, next_round, without_entry
 from pytest_tops.gate.start_up import total_costs, usual_costs
-from pytest_tops.gate.storing import NOT_STORED, for_an_update, why_unfit
+from pytest_tops.gate.storing import NOT_STORED, for_an_update, is_far_past_the_noise, why_unfit
 from pytest_tops.gate.wording import paragraph
 from pytest_tops.results.measurement import VALUE, Measurement
 from pytest_tops.results.metrics import ALLOCATED, MEMORY, RESIDENT
 from pytest_tops.results.run import SLOWER, Entry, Round, Verdict
+from pytest_tops.results.suite import group_of
 from pytest_tops.results.timing import Samples
 from pytest_tops.session.context import RunContext
 from pytest_tops.session.figures import Figures
@@ -136,6 +137,8 @@ class TestMeasurements:
         notes = self._notes.setdefault(entry.id, [])
         notes += [paragraph(f"{entry.id}: {note}")] if note else []
         entry, verdict = self._judge(entry)
+        if verdict.status == "regressed" and not self.round_needed(entry, verdict):
+            notes = [*notes, *self._count_in_its_group(entry, verdict)]
         message = "\n".join(filter(None, (verdict.message, *notes)))
         self.judged[entry.id] = entry, replace(verdict, message=message)
 
@@ -144,7 +147,22 @@ class TestMeasurements:
         baseline = self.run.baseline.get(entry.id)
         if not self.run.settings.compares or baseline is None or self.rounds_asked[entry.id] == 1:
             return None
+        # Every round is a process, so a loss in many tests would take minutes to confirm.
+        expected = verdict.status == "regressed" and group_of(entry.test) in self.run.red_groups
+        if expected and (len(entry.rounds) > 1 or is_far_past_the_noise(verdict, baseline)):
+            return None
         return next_round(entry, baseline, verdict)
+
+    def _count_in_its_group(self, entry: Entry, verdict: Verdict) -> Iterator[str]:
+        """For a regression that gets no more rounds. Yields a note if its group is the reason."""
+        group, baseline = group_of(entry.test), self.run.baseline.get(entry.id)
+        if group is None or group == "programs" or baseline is None:
+            return
+        if next_round(entry, baseline, verdict) is None:
+            if len(entry.rounds) > 1:
+                self.run.red_groups.setdefault(group, entry.id)
+        elif earlier := self.run.red_groups.get(group):
+            yield paragraph(f"{entry.id}: its rounds ended early, since {earlier} is already red")
 
     def require_measurable(self, identity: str) -> None:
         if os.getpid() != self._pid:
@@ -183,7 +201,8 @@ class TestMeasurements:
             return Untimed()
 
         def attempt(number: int) -> Judged:
-            measurement, stack = figures.measure(ATTEMPTS[number]), self.run.stack(job.backend)
+            measurement = figures.measure(ATTEMPTS[number])
+            stack = {**self.run.stack(job.backend), **job.stack}
             boards = figures.memory_is_the_boards
             return self.judge_new(context.id, measurement, stack, boards, figures.lasting_costs)
 
@@ -286,5 +305,5 @@ class TestMeasurements:
         if settings.update:
             return entry, for_an_update(entry, verdict, self.run.device)
         if settings.compares and baseline is None:
-            return entry, without_entry(verdict, settings.strict)
+            return entry, without_entry(verdict, settings.strict, self.run.baseline)
         return entry, verdict
