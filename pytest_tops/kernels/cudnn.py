@@ -83,8 +83,8 @@ def load_library(system_first: bool) -> Any:
             except OSError as error:
                 raise TopsError(f"cuDNN {major} is incomplete, so reinstall it: {error}") from None
             return library
-    package = "the package nvidia-cudnn" if system_first else "a wheel such as nvidia-cudnn-cu12"
-    raise NotApplicable(f"cuDNN 8 or 9 is not installed ({package})")
+    package = "libcudnn8 or libcudnn9-cuda-*" if system_first else "nvidia-cudnn-cu*"
+    raise NotApplicable(f"cuDNN 8 or 9 is not installed (the package {package})")
 
 
 class Cudnn:
@@ -112,12 +112,16 @@ class Cudnn:
         self.call(f"Create{what}", ctypes.byref(handle))
         return handle
 
+    def use_current_stream(self) -> None:
+        self.call("SetStream", self.handle, Pointer(self.gpu.cupy.cuda.get_current_stream().ptr))
+
 
 class Plan:
     """A convolution as cuDNN describes it."""
 
     def __init__(self, cudnn: Cudnn, layer: Convolution) -> None:
         self._cudnn, self._layer = cudnn, layer
+        cudnn.use_current_stream()  # The stream that captured the last graph no longer exists.
         self._direction = "BackwardData" if layer.transposed else "Forward"
         dtype = DATA_TYPES[layer.dtype]
         image, self._output = cudnn.create("TensorDescriptor"), cudnn.create("TensorDescriptor")
@@ -170,7 +174,7 @@ class Plan:
         arrays = (filters, image) if self._layer.transposed else (image, filters)
         a, b, scratch, c = (Pointer(each.data.ptr) for each in (*arrays, workspace, output))
         one, zero = (ctypes.byref(ctypes.c_float(value)) for value in (1, 0))
-        cudnn.call("SetStream", cudnn.handle, Pointer(cudnn.gpu.cupy.cuda.get_current_stream().ptr))
+        cudnn.use_current_stream()
         cudnn.call(
             *(f"Convolution{self._direction}", cudnn.handle, one, first, a, second, b),
             *(self._convolution, algorithm.number, scratch, ctypes.c_size_t(workspace.nbytes)),

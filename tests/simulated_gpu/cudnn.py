@@ -124,6 +124,8 @@ class Cudnn:
         return SUCCESS
 
     def cudnnGetConvolutionForwardAlgorithm_v7(self, handle, x, w, conv, y, most, count, found):
+        if (thing(handle).stream or 0) != cuda.get_current_stream().ptr:
+            raise RuntimeError("the handle's stream may have been destroyed")
         ranking = self._how.ranking[:most]
         count._obj.value = len(ranking)
         for index, algorithm in enumerate(ranking):
