@@ -10,6 +10,7 @@ from pytest_tops import Device, Measurement, Tops
 from pytest_tops.plugin.resolved import usable_settings
 from pytest_tops.session.configured_programs import ConfiguredProgram
 from pytest_tops.suite.floors import ceiling_floor, memory_floor
+from pytest_tops.workloads import libraries
 from pytest_tops.workloads.job import Job
 
 # To add a test:
@@ -81,6 +82,21 @@ def test_host_memory(
     if kind == "cpu-read-pinned" and tops_device.kind == "gpu":
         request.node.add_marker(pytest.mark.tops(tolerance=0.70), append=False)
     tops.bandwidth(kind)
+
+
+@pytest.mark.parametrize("shape", libraries.GEMM_SHAPES)
+def test_cublas_shape(tops: Tops, shape: str) -> None:
+    _measure(tops, libraries.prepare_gemm, shape)
+
+
+@pytest.mark.parametrize("dtype", ["fp32", "fp16"])
+@pytest.mark.parametrize("layer", libraries.LAYERS)
+def test_cudnn(tops: Tops, layer: str, dtype: str) -> None:
+    _measure(tops, libraries.prepare_convolution, layer, dtype)
+
+
+def test_cufft(tops: Tops) -> None:
+    _measure(tops, libraries.prepare_fft)
 
 
 # It comes last, since it leaves the board hot.
