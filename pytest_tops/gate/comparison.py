@@ -46,6 +46,8 @@ IMPLAUSIBLE = "that is implausibly large: check that the work is still all done"
 MIN_SHARE_OF_THE_CHANGE = 0.5
 # The gaps between ordinary launches differ by up to this share between identical processes.
 GAP_NOISE = 0.25
+# The suite's probes that time only the host's side.
+CAUSE_BY_KIND: dict[str, Cause] = {"driver": "host", "host": "host", "start-up": "first-call"}
 
 
 class _Decision(NamedTuple):
@@ -133,6 +135,8 @@ def cause_of_time(
     change: RelativeChange,
 ) -> Cause:
     """The cause of a change in any time. `before` and `after` are the rounds that show it."""
+    if after.workload.kind in CAUSE_BY_KIND:
+        return CAUSE_BY_KIND[after.workload.kind]
     if change.loss > 0 and metric != KERNELS.name and host_is_to_blame(old, new, metric):
         return "host"
     cause = _cause(before, after, change, split(before, after, change.tolerance))

@@ -156,6 +156,14 @@ class Kernel:
     def __call__(self, blocks: int, threads: int, *arguments: object) -> None:
         self._function((blocks,), (threads,), arguments, shared_mem=self._shared_bytes)
 
+    def single_thread_launcher(self, stream: int, parameters: int) -> Launch:
+        """Calls the driver directly. `parameters` is the address of the arguments' addresses."""
+        grid = block = (1, 1, 1)
+        launch = self._driver.launchKernel
+        return functools.partial(
+            launch, self._function.ptr, *grid, *block, 0, stream, parameters, 0
+        )
+
     def blocks_per_sm(self, threads: int) -> int:
         count = self._driver.occupancyMaxActiveBlocksPerMultiprocessor
         return int(count(self._function.ptr, threads, self._shared_bytes))

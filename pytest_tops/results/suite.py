@@ -29,6 +29,9 @@ SUITE = {
     "test_cublas_shape": SuiteTest("libraries", 2),
     "test_cudnn": SuiteTest("libraries", 2),
     "test_cufft": SuiteTest("libraries", 2),
+    "test_driver": SuiteTest("driver", 2),
+    "test_start_up": SuiteTest("driver", 2),
+    "test_host": SuiteTest("host", 2),
     "test_soak": SuiteTest("silicon", 1),
 }
 

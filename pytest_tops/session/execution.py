@@ -66,7 +66,8 @@ def execute(program: Program, tick: Callable[[], None]) -> Execution:
             streams = [output, _Stream("standard error")]
             ending = _follow(program, streams, tick)
             file.seek(0)
-            text = io.TextIOWrapper(file, encoding="utf-8-sig", errors="replace").read()
+            with io.TextIOWrapper(file, encoding="utf-8-sig", errors="replace") as decoded:
+                text = decoded.read()
         except OSError as error:
             raise TopsError(f"{program} could not be run: {error}") from None
         except TopsError as error:
@@ -99,7 +100,7 @@ def _follow(program: Program, streams: list[_Stream], tick: Callable[[], None]) 
             if now - start > program.timeout_seconds and not has_already_ended:
                 limit = format_duration(program.timeout_seconds)
                 raise TopsError(
-                    f"timed out after {limit}, and was stopped; timeout= sets that limit"
+                    f"timed out after {limit}, and was stopped; {program.timeout_advice}"
                 )
     return tree.ending
 

@@ -112,11 +112,18 @@ class Figures:
     def measure(self, step: str) -> Measurement:
         job = self._job
         if isinstance(job.work, Samples):  # The board's sensors saw none of that work.
-            return with_metrics(self._measurement(job.work, Timing.of(job.work, job.method)))
+            job.verify()
+            timing = Timing.of(job.work, job.method)
+            return with_metrics(self._measurement(job.work, timing), job.taken)
         with self._context.progress(step):
             self._run.session.get_ready(job.backend, cool=not job.soak_seconds)
             if job.soak_seconds:
                 measurement = self._soak(job.work, job.soak_seconds)
+            elif job.sampler:
+                with self._run.session.sampling_sensors(job.backend) as sensors:
+                    samples = job.sampler()
+                timing = Timing.of(samples, job.method)
+                measurement = with_metrics(self._measurement(samples, timing, sensors.telemetry()))
             else:
                 measurement = self._measure(job.work)
         job.verify()  # The GPU idles during this, so the sensors must have stopped.

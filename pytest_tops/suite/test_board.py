@@ -2,20 +2,26 @@
 
 from __future__ import annotations
 
+import os
 from typing import Callable
 
 import pytest
 
 from pytest_tops import Device, Measurement, Tops
+from pytest_tops.errors import LaunchesBlock
+from pytest_tops.gate.blame import why_launches_block
 from pytest_tops.plugin.resolved import usable_settings
+from pytest_tops.results.suite import SUITE
 from pytest_tops.session.configured_programs import ConfiguredProgram
+from pytest_tops.session.start_up import measure_start_up
 from pytest_tops.suite.floors import ceiling_floor, memory_floor
-from pytest_tops.workloads import libraries
+from pytest_tops.workloads import driver, host, libraries
 from pytest_tops.workloads.job import Job
 
 # To add a test:
 # - Write a new function, just before test_soak. A new case of an old function would count as old,
-#   and would fail a strict run against an older baseline.
+#   and would fail a strict run against an older baseline. A new test before an old one would
+#   put the old one in doubt against every older baseline, which costs a process.
 # - Give it a row in SUITE (results/suite.py), with its group and the edition of the next release.
 # - Run a workload that has no method in `Tops` with `_measure(tops, module.prepare, *arguments)`.
 # - Mark it `@host_bound` if the host's speed decides its time, and set no other tolerance.
@@ -32,6 +38,18 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
             pytest.param(p, id=name, marks=pytest.mark.tops(**p.marker)) for name, p in programs
         ]
         metafunc.parametrize("program", cases)
+
+
+@pytest.fixture(autouse=True)
+def launches_must_not_block(request: pytest.FixtureRequest, tops_device: Device) -> None:
+    """The timers queue work behind a kernel that waits, so no later test could be timed either."""
+    group, reason = SUITE[request.function.__name__].group, why_launches_block(os.environ)
+    times_the_gpu = tops_device.kind != "cpu" and group not in ("programs", "host")
+    settings = usable_settings(request.config)
+    shows_the_loss = group == "driver" and settings.compares  # These use the host's clock.
+    if reason and times_the_gpu and not (settings.once or shows_the_loss):
+        request.session.shouldfail = "stopping, since CUDA_LAUNCH_BLOCKING is set"
+        raise LaunchesBlock(reason)
 
 
 # It comes first, so that no other test has made a CUDA context yet.
@@ -97,6 +115,23 @@ def test_cudnn(tops: Tops, layer: str, dtype: str) -> None:
 
 def test_cufft(tops: Tops) -> None:
     _measure(tops, libraries.prepare_fft)
+
+
+@host_bound
+@pytest.mark.parametrize("probe", driver.PROBES)
+def test_driver(tops: Tops, probe: str) -> None:
+    _measure(tops, driver.prepare, probe)
+
+
+@host_bound
+def test_start_up(tops: Tops) -> None:
+    measure_start_up(tops._test)
+
+
+@host_bound
+@pytest.mark.parametrize("probe", ["core", "memory"])
+def test_host(tops: Tops, probe: str) -> None:
+    _measure(tops, host.prepare, probe)
 
 
 # It comes last, since it leaves the board hot.

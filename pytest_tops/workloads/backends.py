@@ -152,6 +152,10 @@ class CudaBackend(Backend):
         trace = Trace.of(calls) if calls else None
         return trace if trace and trace.seconds else None
 
+    def capture(self, call: Launch) -> Launch:
+        """Returns what replays the call as a CUDA graph."""
+        return self._events.capture(call)
+
     def use_a_second_stream(self) -> None:
         self._second_stream = self._second_stream or self.gpu.cupy.cuda.Stream(non_blocking=True)
         for _ in range(SECOND_STREAM_LAUNCHES):

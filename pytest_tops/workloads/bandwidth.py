@@ -76,6 +76,16 @@ def l2_flush(gpu: Gpu) -> Launch:
     return _read_kernel(gpu, "read", 2 * gpu.l2_bytes, 1).launch
 
 
+def managed_memory(gpu: Gpu, size: int) -> Array:
+    """Returns the CPU's view of its bytes."""
+    memory = gpu.cupy.cuda.ManagedMemory(size)
+    buffer: Any = (ctypes.c_char * size).from_address(memory.ptr)
+    buffer.owner = memory
+    # On Orin and older Jetsons, the CPU crashes if it uses managed memory while a kernel runs.
+    gpu.cupy.cuda.runtime.deviceSynchronize()
+    return np.frombuffer(buffer, np.uint8)
+
+
 def _read_kernel(gpu: Gpu, kind: str, size: int, passes: int) -> PreparedKernel:
     words = _random_words(size)
     # The axes: block, the thread's chunk, warp, and the warp's word.
@@ -124,16 +134,11 @@ def _transfer_kernel(gpu: Gpu, kind: str) -> PreparedKernel:
 
 def _cpu_read_kernel(gpu: Gpu, kind: str) -> PreparedKernel:
     """Some Jetsons leave memory that the GPU can see uncached for the CPU."""
-    words, cuda = _random_words(HOST_BUFFER_BYTES), gpu.cupy.cuda
+    words = _random_words(HOST_BUFFER_BYTES)
     if kind == "cpu-read-pinned":
         shared = _pinned_like(gpu, words)
     else:
-        memory = cuda.ManagedMemory(words.nbytes)
-        buffer: Any = (ctypes.c_char * words.nbytes).from_address(memory.ptr)
-        buffer.owner = memory
-        shared = np.frombuffer(buffer, words.dtype)
-    # On Orin and older Jetsons, the CPU crashes if it uses managed memory while a kernel runs.
-    cuda.runtime.deviceSynchronize()
+        shared = managed_memory(gpu, words.nbytes).view(words.dtype)
     shared[:] = words
     return _summing_kernel(kind, shared, words)
 

@@ -46,6 +46,10 @@ class Job:
     """How to time it: "host" on the CPU, or one of those that `timing/gpu.py` describes."""
     before: Launch | None = None
     """Runs ahead of each call, untimed."""
+    sampler: Callable[[], Samples] | None = None
+    """Takes the samples, in place of the back end's timer."""
+    taken: Mapping[str, float] = field(default_factory=dict)
+    """The metrics that came with samples that were timed elsewhere."""
     check: Callable[[Any], None] | None = None
     """Gets the result of a call before the timed ones, and of one after. It raises if wrong."""
     fingerprint: Callable[[Any], Fingerprint] | None = None

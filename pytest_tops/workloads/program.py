@@ -27,6 +27,7 @@ class Program:
     folder: Path
     variables: Mapping[str, str]
     """They are added to this process's environment."""
+    timeout_advice: str = "timeout= sets that limit"
 
     @classmethod
     def of(

@@ -3,7 +3,7 @@
 from pytest_tops.kernels import instruments
 from pytest_tops.kernels.ceilings import Ceiling
 from pytest_tops.kernels.families import FAMILIES, FFMA_SHAPES, TENSOR_PATHS, families_for
-from pytest_tops.workloads import bandwidth
+from pytest_tops.workloads import bandwidth, driver
 
 # By compute capability, from deviceQuery and the CUDA programming guide.
 SHARED_BYTES_PER_BLOCK = {
@@ -26,6 +26,7 @@ REGISTERS_PER_BLOCK = {(5, 3): 32768, (6, 2): 32768}
 HELPERS = [
     instruments.BLOCKING_KERNEL,
     instruments.STAMP,
+    driver.LAUNCH_COUNTER,
     *map(bandwidth.stream_source, bandwidth.CHUNKS_PER_THREAD),
 ]
 

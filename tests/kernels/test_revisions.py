@@ -8,7 +8,7 @@ import pytest
 from pytest_tops.kernels import ceilings
 from pytest_tops.kernels.families import FAMILIES
 from pytest_tops.kernels.gpu import CUDA_FOLDER
-from pytest_tops.workloads import bandwidth
+from pytest_tops.workloads import bandwidth, driver
 from tests.kernels import jetsons
 
 # This table holds each kernel's revision, and a digest of its source and builds. Change a digest
@@ -17,6 +17,7 @@ from tests.kernels import jetsons
 RELEASED = {
     "ffma_ceiling": (1, "4f562f06709d"),
     "ffma_gemm": (1, "777200985086"),
+    "launch_counter": (1, "6d2d092561c5"),
     "mma_ceiling": (1, "0a5136967cb1"),
     "mma_gemm": (1, "4c8a00db2c14"),
     "stream": (1, "cb214b142d69"),
@@ -44,6 +45,7 @@ def state_of(kernel):
     revision = {
         "gemm": path in FAMILIES and FAMILIES[path].revision,
         "ceiling": ceilings.REVISION,
+        "counter": driver.REVISION,
         "": bandwidth.REVISION,
     }
     text = "".join([code_of(f"{kernel}.cu"), *builds_of(kernel)])

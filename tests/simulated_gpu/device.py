@@ -1,6 +1,7 @@
 """When queued work starts and ends. Its answer appears only once the host has waited for it."""
 
 import collections
+import os
 import random
 import threading
 
@@ -69,6 +70,7 @@ class Device:
             self._pending.append((moment, work))
             self._machine.launches[self.number, work.name] += 1
         queue.ends = self._sms_free_at = moment
+        self._wait_if_launches_block(queue)
 
     def launch_small(self, queue, seconds, *, fills_the_gpu=False, work_at=None):
         """For the timer's own kernels. `work_at` makes the work from the moment of its start."""
@@ -83,6 +85,7 @@ class Device:
             self._sms_free_at = queue.ends
         if work_at:
             self._pending.append((queue.ends, work_at(start)))
+        self._wait_if_launches_block(queue)
 
     def next_start(self, queue):
         if self._clock.now > self._clocks_read_at + CLOCK_READING_SECONDS:
@@ -124,6 +127,10 @@ class Device:
         """Another process has used the GPU, which ends the effect of a second stream."""
         self._extra_gap = 0.0
 
+    def _wait_if_launches_block(self, queue):
+        if self._machine.launches_block:
+            self.wait_until(queue.ends)
+
     def _gap_on(self, queue, gap):
         if queue is not self.default_queue:
             self._extra_gap = SECOND_STREAM_GAP
@@ -161,6 +168,7 @@ class Machine:
         self.cupti = Cupti(lambda: self.clock.now, **behaviour.cupti)
         delay = JETSON_SENSOR_SECONDS if self.hardware.integrated else CARD_SENSOR_SECONDS
         self.power = PowerSensor(self.clock, behaviour.busy_watts, delay)
+        self.launches_block = os.environ.get("CUDA_LAUNCH_BLOCKING") == "1"
         self.lock = threading.RLock()
         self.thread = _PerThread()
         self.thread.device = behaviour.current_device

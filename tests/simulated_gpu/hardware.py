@@ -73,6 +73,13 @@ class Behaviour:
     """Scales the speed of every kernel and copy, at unchanged clocks."""
     cpu_bytes_per_second: float = 1e9
     """Of the CPU's reads from pinned and managed memory."""
+    core_read_rate: float = 8e9
+    """The bytes per second of its reads from ordinary memory."""
+    core_steps_per_second: float = 3e8
+    allocation_seconds: dict = field(default_factory=lambda: {"device": 100e-6, "pinned": 1e-3})
+    """None makes an allocation fail."""
+    start_up: dict = field(default_factory=dict)
+    """What differs from the DEFAULTS in start_up.py."""
     launch_seconds: float = 6e-6
     """The host's time per launch."""
     pageable_copy_seconds: float = 0.01

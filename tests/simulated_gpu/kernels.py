@@ -10,7 +10,7 @@ from tests.simulated_gpu import contract
 from tests.simulated_gpu.errors import illegal_address
 from tests.simulated_gpu.formats import BITS, STORED_AS, accumulator_of, decode, encode, with_zeros
 from tests.simulated_gpu.libraries import TensorMap
-from tests.simulated_gpu.memory import Work
+from tests.simulated_gpu.memory import Increment, Work
 
 WARP, CHUNK_BYTES, STREAM_THREADS, FFMA_ACCUMULATORS = 32, 16, 256, 16
 STAMP_SECONDS = 1e-6
@@ -20,6 +20,7 @@ FP16_STEPS_TO_STALL = 4200  # An FP16 sum stops growing at 4096 times its step, 
 NEEDS = {
     "blocking": (),
     "stamp": (),
+    "counter": (),
     "stream": ("reads", "writes", "chunks_per_thread", "scrambler"),
     "ceiling": ("dtype", "sparse", "threads", "unroll"),
     "gemm": (
@@ -37,6 +38,8 @@ def launch(machine, queue, build, blocks, threads, shared_bytes, values):
         device.launch_small(queue, arguments["nanoseconds"] / 1e9, fills_the_gpu=fills)
     elif build.kind == "stamp":
         device.launch_small(queue, STAMP_SECONDS, work_at=_stamp(machine, blocks, **arguments))
+    elif build.kind == "counter":
+        device.launch(queue, [Increment(build.name, machine.memory.span(arguments["launches"], 8))])
     else:
         if threads != getattr(build, "threads", STREAM_THREADS):
             raise illegal_address(f"{build.name} was not compiled for {threads} threads")

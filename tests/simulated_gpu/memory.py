@@ -140,3 +140,13 @@ class Work:
             self._output.view()[:16] ^= 0x40
         target.changed(start, stop)
         target.writers[start, stop] = self
+
+
+class Increment(Work):
+    """Adds one to a counter at every run."""
+
+    def __init__(self, name, counter):
+        super().__init__(name, [], counter, None)
+
+    def run(self, wrong):
+        self._output.view("u8")[0] += self.name not in wrong

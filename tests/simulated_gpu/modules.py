@@ -3,7 +3,7 @@
 import sys
 from types import ModuleType
 
-from tests.simulated_gpu import arrays, compiler, cublas, cuda, errors, libraries
+from tests.simulated_gpu import arrays, compiler, cublas, cuda, driver, errors, libraries, start_up
 from tests.simulated_gpu.device import Machine
 
 # All that the fake offers. Each name is in CuPy 12.3, and any other raises AttributeError.
@@ -19,10 +19,12 @@ API = {
     },
     "cupy.cuda.runtime": {
         cuda: "getDevice setDevice getDeviceProperties deviceSynchronize driverGetVersion",
+        driver: "malloc free hostAlloc freeHost memcpy memGetInfo pointerGetAttributes",
         errors: "CUDARuntimeError",
     },
     "cupy.cuda.driver": {
         compiler: "funcSetAttribute occupancyMaxActiveBlocksPerMultiprocessor",
+        driver: "launchKernel",
         errors: "CUDADriverError",
     },
     "cupy.cuda.nvrtc": {
@@ -40,6 +42,8 @@ def install(root, patch):
     patch.setattr(cuda, "machine", machine)
     machine.clock.install(patch)
     libraries.install(machine, patch)
+    driver.install(machine, patch)
+    start_up.install(machine, root, patch)
     for name, contents in API.items():
         module = ModuleType(name)
         for source, names in contents.items():
