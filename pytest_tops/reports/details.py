@@ -54,8 +54,8 @@ def allowed_loss(row: Row) -> str:
     """The tolerance of the row's speed, or of its number."""
     if row.entry is None:
         return ""
-    if is_host_bound(row.entry) and row.verdict and row.verdict.resolution:
-        return percent(row.verdict.resolution)
+    if is_host_bound(row.entry):
+        return percent(row.tolerance)
     return percent(tolerance_for(metrics_of(row.entry.measurement)[0], row.entry)) or "off"
 
 

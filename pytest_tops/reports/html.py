@@ -74,7 +74,6 @@ def _environment() -> jinja2.Environment:
         arithmetic=phrases.arithmetic,
         describe_soak=describe_soak,
         slowdown_reasons=slowdown_reasons,
-        tolerance=phrases.tolerance_of_the_change,
         bar_limit=_bar_limit,
     )
     environment.globals.update(

@@ -10,6 +10,7 @@ from typing import Iterable, Iterator, NamedTuple, Sequence
 from pytest_tops.gate.comparison import is_implausible
 from pytest_tops.gate.expectation import tolerance_of
 from pytest_tops.gate.factors import split
+from pytest_tops.gate.host_noise import is_host_bound
 from pytest_tops.reports.data import File, ReportData
 from pytest_tops.reports.groups import GroupOutcome, group_of_verdict, outcomes_by_group, place_of
 from pytest_tops.reports.notes import metric_notes, notes
@@ -20,6 +21,7 @@ from pytest_tops.reports.phrases import (
     remarks_on,
     share,
     short_names,
+    tolerance_of_the_change,
     tone_of,
     totals,
 )
@@ -95,6 +97,14 @@ class Row:
     @property
     def change(self) -> float | None:
         return self.verdict.change if self.verdict else None
+
+    @property
+    def tolerance(self) -> float | None:
+        """That of its change. Where the host limits a built-in test, noise has set it."""
+        resolution = self.verdict.resolution if self.verdict else None
+        if self.entry and is_host_bound(self.entry) and resolution:
+            return resolution
+        return tolerance_of_the_change(self.entry) if self.entry else None
 
     @property
     def parts(self) -> Parts | None:

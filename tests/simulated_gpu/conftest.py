@@ -5,6 +5,7 @@ from dataclasses import asdict
 import numpy.random  # noqa: F401  (pytester unloads what a run imports first)
 import pytest
 
+from pytest_tops.results.suite import SUITE
 from tests.boards.simulated.board import SimulatedBoard, write_files
 from tests.simulated_gpu.hardware import BEHAVIOUR_FILE, Behaviour
 from tests.simulated_gpu.plugin import LOG_FILE
@@ -15,6 +16,8 @@ OPTIONS = [
 ]
 SAVE = ("--tops-baseline=baseline.json", "--tops-update")
 GATE = ("--tops-baseline=baseline.json",)
+# This `-k` gives the 20 tests of release 0.1.1. The whole suite is too slow to run many times.
+FIRST_TESTS = " or ".join(f"{name}[" for name, test in SUITE.items() if test.edition == 1)
 
 
 class Outcome:

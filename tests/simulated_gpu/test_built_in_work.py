@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.simulated_gpu.conftest import GATE, SAVE
+from tests.simulated_gpu.conftest import FIRST_TESTS, GATE, SAVE
 
 FP16_GEMM = "def test_it(tops): tops.gemm('fp16', m=500, n=500, k=1000)"
 LARGE = {"tile_m": 256, "k_tile_bytes": 128}
@@ -73,7 +73,7 @@ def test_a_wrong_answer_from_any_kernel_is_red_and_not_stored(simulate, name, op
     it = simulate(name)
     kernels = [f"{path}-{kind}" for path in ("ffma", "wmma", "mma") for kind in ("ceiling", "gemm")]
     it.behave(wrong=[*kernels, "cublas", "stream", "host-to-device", "device-to-host"])
-    outcome = it.suite("-k", "not cpu-read", *(options or SAVE))
+    outcome = it.suite("-k", f"({FIRST_TESTS}) and not cpu-read", *(options or SAVE))
     tests = [test for test in outcome.verdicts if test.startswith("test_")]
     assert len(tests) == (19 if name == "orin-nx" else 17)
     for test in tests:
@@ -84,7 +84,7 @@ def test_a_wrong_answer_from_any_kernel_is_red_and_not_stored(simulate, name, op
 
 def test_once_launches_each_workload_once(simulate):
     it = simulate("thor")
-    outcome = it.suite("--tops-once")
+    outcome = it.suite("--tops-once", "-k", FIRST_TESTS)
     assert outcome.status == 1
     assert {cause for _, cause in outcome.red.values()} == {"not-judged"}
     assert not outcome.entries
@@ -118,7 +118,7 @@ def test_work_beyond_the_suite_gives_right_answers(simulate):
 def test_a_board_without_cublas_fails_only_its_tests(simulate):
     it = simulate()
     it.behave(missing=["cublas"])
-    outcome = it.suite("-k", "fp32")
+    outcome = it.suite("-k", f"({FIRST_TESTS}) and fp32")
     assert outcome.red == {"test_cublas[fp32]": FAILED}
     assert "cublas" not in outcome.entries["test_gemm[fp32]"]["stack"]
 

@@ -4,14 +4,14 @@ from pathlib import Path
 
 import pytest
 
-from tests.simulated_gpu.conftest import GATE, SAVE
+from tests.simulated_gpu.conftest import FIRST_TESTS, GATE, SAVE
 
 FFMA = "def test_it(tops): tops.ffma('fp32')"
 
 
 def test_a_card_is_green_until_it_slows_down(simulate):
     it = simulate("h100")
-    saved = it.suite(*SAVE)
+    saved = it.suite(*SAVE, "-k", FIRST_TESTS)
     assert (saved.status, saved.red, len(saved.entries)) == (0, {}, 20)
     assert saved.figure("test_mma[int8-sparse]", "efficiency") == pytest.approx(0.96, abs=0.005)
     parameters = saved.entries["test_gemm[int8-sparse]"]["workload"]["parameters"]

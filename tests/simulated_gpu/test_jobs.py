@@ -7,17 +7,17 @@ from pathlib import Path
 import pytest
 
 from tests.boards.simulated.board import THROTTLE
-from tests.simulated_gpu.conftest import GATE, SAVE
+from tests.simulated_gpu.conftest import FIRST_TESTS, GATE, SAVE
 
 # Release 0.1.1 saved it on these simulated boards. Only its line breaks have been changed.
 OLD_BASELINE = Path(__file__).with_name("baseline-0.1.1.json")
 
 
-@pytest.mark.parametrize(("name", "chosen"), [("h100", ""), ("orin-nx", "int8 or copy")])
+@pytest.mark.parametrize(("name", "chosen"), [("h100", "test"), ("orin-nx", "int8 or copy")])
 def test_a_baseline_of_release_0_1_1_gates_green(simulate, name, chosen):
     it = simulate(name)
     shutil.copy(OLD_BASELINE, it.baseline)
-    outcome = it.suite(*GATE, "-k", chosen)
+    outcome = it.suite(*GATE, "-k", f"({FIRST_TESTS}) and ({chosen})")
     assert outcome.status == 0
     assert {verdict["status"] for verdict in outcome.verdicts.values()} == {"pass"}
     assert max(abs(verdict["change"]) for verdict in outcome.verdicts.values()) < 0.005

@@ -1,6 +1,7 @@
 """The built-in suite, through the real CUDA back end, on each simulated module."""
 
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -8,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.boards.simulated.board import MODELS
-from tests.simulated_gpu.conftest import GATE, OPTIONS, SAVE
+from tests.simulated_gpu.conftest import FIRST_TESTS, GATE, OPTIONS, SAVE
 from tests.simulated_gpu.hardware import MEMORY_CLOCK_FILE
 
 DRAM = [f"test_bandwidth[{kind}]" for kind in ("read", "write", "copy")]
@@ -25,14 +26,14 @@ LOWER_MODES = [
 def test_a_module_is_green_until_it_slows_down(simulate, name):
     it, top = simulate(name), MODELS[name].modes[0]
     before = it.board.state
-    saved = it.suite(*SAVE)
+    saved = it.suite(*SAVE, "-k", FIRST_TESTS)
     assert (saved.status, saved.red) == (0, {})
     assert len(saved.entries) == (20 if MODELS[name].capability >= (8, 0) else 18)
     assert saved.figure("test_ffma[fp32]", "sol") == pytest.approx(0.96, abs=0.005)
     assert saved.figure("test_ffma[fp32]", "clock_hz") == pytest.approx(top.real_mhz * 1e6, 1e-4)
     assert saved.pooled_bytes == 0
 
-    again = it.suite(*GATE)
+    again = it.suite(*GATE, "-k", FIRST_TESTS)
     assert again.status == 0
     assert {verdict["status"] for verdict in again.verdicts.values()} == {"pass"}
     assert again.entries.keys() == saved.entries.keys()
@@ -55,10 +56,21 @@ def test_a_module_is_green_until_it_slows_down(simulate, name):
     assert starved.verdicts["test_bandwidth[l2]"]["status"] == "pass"
 
 
+def test_the_whole_suite_is_saved_and_gated_in_every_group(simulate):
+    it = simulate()
+    saved = it.suite(*SAVE)
+    assert (saved.status, saved.red, saved.pooled_bytes) == (0, {}, 0)
+    again = it.suite(*GATE, "--tops-strict")
+    assert (again.status, again.entries.keys()) == (0, saved.entries.keys())
+    passed = re.findall(r"(?m)^(\w+) +(\d+) passed$", again.output)
+    assert [group for group, _ in passed] == ["silicon", "memory", "libraries", "driver", "host"]
+    assert sum(int(count) for _, count in passed) == len(saved.entries)
+
+
 def test_each_figure_and_method_is_that_of_the_hardware(simulate):
     it = simulate("orin-nx")
     it.behave(shares={"ffma-fp16": 0.78, "mma": 0.9, "dram": 0.75, "gemm": 0.5, "cublas": 0.4})
-    outcome = it.suite()
+    outcome = it.suite("-k", FIRST_TESTS)
     assert (outcome.status, outcome.red) == (0, {})
     shares = {
         **{"test_ffma[fp32]": 0.96, "test_ffma[fp16]": 0.78, "test_ffma[int8]": 0.96},
