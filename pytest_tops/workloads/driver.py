@@ -131,7 +131,8 @@ def _pageable_to_host(backend: CudaBackend) -> HostWork:
 
 def _cpu_read_managed(backend: CudaBackend) -> HostWork:
     """The buffer may fit in the CPU's cache, which shows uncached memory most clearly."""
-    return reading(managed_memory(backend.gpu, DRIVER_BUFFER_BYTES))
+    work = reading(managed_memory(backend.gpu, DRIVER_BUFFER_BYTES))
+    return work._replace(before=backend.synchronize)  # A warm-up can come in between.
 
 
 def _copy(backend: CudaBackend, target: int, source: int, direction: int) -> Launch:

@@ -6,7 +6,7 @@ The loops are the C library's, since an upgrade also brings another Python and a
 from __future__ import annotations
 
 import ctypes
-import functools
+import itertools
 import math
 import mmap
 from typing import Callable, NamedTuple
@@ -24,6 +24,7 @@ from pytest_tops.workloads.job import Job, JobContext
 REVISION = 1  # Raise it with any change that can move a figure.
 BESSEL_ORDER, BESSEL_ERROR = 50_000, 1e-3
 CORE_READ_BYTES = 128 << 20  # It must not fit in a server's last cache.
+PART_BYTES = 2 << 20  # Other processes interrupt almost every longer read.
 
 
 class HostWork(NamedTuple):
@@ -64,21 +65,24 @@ def page_aligned(size: int) -> Array:
 
 
 def reading(memory: Array) -> HostWork:
-    """Searches for the only zero, which is the last byte."""
+    """Each call searches the next part for its only zero, which is its last byte."""
     memory[:] = 1
     # A hypervisor can merge equal pages, and they would then be read from the cache.
     marks = memory.reshape(-1, mmap.PAGESIZE)[:, :4]
     marks[:] = np.random.default_rng().integers(1, 256, marks.shape)
-    memory[-1] = 0
+    size = min(PART_BYTES, memory.size)
+    memory[size - 1 :: size] = 0
     memchr = ctypes.CDLL(None).memchr
     memchr.restype = ctypes.c_void_p
     memchr.argtypes = ctypes.c_void_p, ctypes.c_int, ctypes.c_size_t
-    search, found = functools.partial(memchr, memory.ctypes.data, 0, memory.size), set()
-    return HostWork(
-        lambda: found.add(search()),
-        lambda: found == {memory.ctypes.data + memory.size - 1},
-        memory.size,
-    )
+    parts = itertools.cycle([(part, part.ctypes.data) for part in memory.reshape(-1, size)])
+    found = set()
+
+    def search() -> None:
+        _, address = next(parts)
+        found.add((memchr(address, 0, size) or 0) - address)
+
+    return HostWork(search, lambda: found == {size - 1}, size)
 
 
 def _arithmetic() -> HostWork:
