@@ -87,3 +87,11 @@ def test_a_regression_that_also_misses_its_floor_says_both():
 def test_what_overheated_is_unfit_to_store(throttling, reason):
     sensors = entry(sensors={"throttling": throttling}).measurement.telemetry
     assert why_unfit(sensors, allow_load=False, allow_heat=False) == reason
+
+
+@pytest.mark.parametrize(("value", "advice"), [("1", "unset CUDA_LAUNCH"), ("0", "declare `sol`")])
+def test_blocking_launches_are_named_if_there_is_no_clock_reading(value, advice):
+    stack = {"CUDA_LAUNCH_BLOCKING": value}
+    verdict = judge(entry(steady(clock=None), floors={"efficiency": 0.1}, stack=stack), None)
+    assert verdict.cause == "unknown-figure"
+    assert advice in verdict.headline
