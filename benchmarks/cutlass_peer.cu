@@ -26,8 +26,10 @@ struct Swizzle : gemm::threadblock::GemmIdentityThreadblockSwizzle<> {
 using In = std::conditional_t<INTEGERS, int8_t, half_t>;
 using Sum = std::conditional_t<INTEGERS, int32_t, float>;
 using Out = std::conditional_t<INTEGERS, int32_t, half_t>;
+// Split-K adds each part to the output, which the cheapest epilogue cannot do.
+using Scale = epilogue::thread::ScaleType;
 using Epilogue = epilogue::thread::LinearCombination<Out, 16 / sizeof(Out), Sum, Sum,
-                                                     epilogue::thread::ScaleType::Nothing>;
+                                                     SPLIT_K ? Scale::Default : Scale::Nothing>;
 constexpr int TILE_K = K_TILE_BYTES / sizeof(In);
 
 #if WMMA
@@ -37,10 +39,10 @@ using Instruction = GemmShape<16, 16, 16>;
 #define UNIT arch::OpClassTensorOp, arch::Sm80
 using Instruction = GemmShape<16, 8, (SPARSE ? 64 : 32) / sizeof(In)>;
 #endif
-#define PARAMETERS                                                                       \
-    In, layout::RowMajor, In, layout::ColumnMajor, Out, layout::RowMajor, Sum, UNIT,     \
-        GemmShape<TILE_M, TILE_N, TILE_K>, GemmShape<64, 64, TILE_K>, Instruction, Epilogue, \
-        Swizzle, STAGES
+#define PARAMETERS                                                                          \
+    In, layout::RowMajor, In, layout::ColumnMajor, Out, layout::RowMajor, Sum, UNIT,        \
+        GemmShape<TILE_M, TILE_N, TILE_K>, GemmShape<WARP_M, WARP_N, TILE_K>, Instruction,  \
+        Epilogue, Swizzle, STAGES, 16 / sizeof(In), 16 / sizeof(In), SPLIT_K
 
 #if SPARSE
 using Gemm = gemm::device::SparseGemm<PARAMETERS>;
@@ -57,12 +59,30 @@ extern "C" void reorder(Metadata* to, Metadata* from, int m, int k) {
 using Gemm = gemm::device::Gemm<PARAMETERS>;
 #endif
 
-extern "C" int launch(In* a, In* b, void* metadata, Out* c, int m, int n, int k, int swizzle) {
+struct Prepared {
+    Gemm gemm;
+    int swizzle;
+};
+
+// Returns null if CUTLASS refuses the problem. `locks` holds a zero for each tile.
+extern "C" Prepared* prepare(In* a, In* b, void* metadata, Out* c, void* locks, int m, int n, int k,
+                             int k_pitch, int c_pitch, int swizzle, int splits) {
     log_width = swizzle;
 #if SPARSE
     const auto order = Gemm::LayoutE::packed({m, k / K_PER_WORD});
-    return int(Gemm()({{m, n, k}, {a, k / 2}, {b, k}, {c, n}, {c, n}, {(Metadata*)metadata, order}}));
+    const Gemm::Arguments arguments({m, n, k}, {a, k_pitch / 2}, {b, k_pitch}, {c, c_pitch},
+                                    {c, c_pitch}, {(Metadata*)metadata, order}, {}, splits);
 #else
-    return int(Gemm()({{m, n, k}, {a, k}, {b, k}, {c, n}, {c, n}}));
+    const Gemm::Arguments arguments({m, n, k}, {a, k_pitch}, {b, k_pitch}, {c, c_pitch},
+                                    {c, c_pitch}, {}, splits);
 #endif
+    Prepared prepared{{}, swizzle};
+    const bool usable = Gemm::can_implement(arguments) == Status::kSuccess &&
+                        prepared.gemm.initialize(arguments, locks) == Status::kSuccess;
+    return usable ? new Prepared(prepared) : nullptr;
+}
+
+extern "C" int launch(Prepared* prepared, cudaStream_t stream) {
+    log_width = prepared->swizzle;
+    return int(prepared->gemm.run(stream));
 }
