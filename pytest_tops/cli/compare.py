@@ -100,7 +100,8 @@ def main(arguments: argparse.Namespace) -> int:
 def _text(run: Run, caveats: Sequence[str], baseline: Path) -> str:
     width = shutil.get_terminal_size().columns
     table = terminal.table(run, width, _update(run, baseline), caveats=caveats)
-    return "\n".join(line.text for line in (*terminal.failures(run, width), *table))
+    lines = (*terminal.failures(run, width), *table, *terminal.limits(run, width))
+    return "\n".join(line.text for line in lines)
 
 
 def _update(run: Run, baseline: Path) -> str:

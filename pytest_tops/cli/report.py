@@ -96,6 +96,7 @@ def _lines(data: ReportData, with_a_table: bool) -> Iterator[terminal.Line]:
     )
     yield from terminal.groups(run, width)
     yield from terminal.fitted([terminal.Line(f"{title} ({detail})")], width)
+    yield from terminal.limits(run, width)
 
 
 def _data(arguments: argparse.Namespace) -> ReportData:

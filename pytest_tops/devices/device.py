@@ -13,6 +13,8 @@ CAPABILITY_OF_CHIP = {
     "tegra264": (11, 0),
 }
 TEGRA_CAPABILITIES = tuple(CAPABILITY_OF_CHIP.values())
+# Hopper runs an SM whose tensor cores are busy up to a ninth below the clock that NVML reports.
+TENSOR_CLOCK_SHARES = {(9, 0): 8 / 9}
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,12 @@ class Device:
         """Every name that matches the device, most specific first."""
         widest = "cpu" if self.kind == "cpu" else "gpu"
         return tuple(dict.fromkeys((self.name, self.module, *self.families, widest)))
+
+
+def lowest_usual_clock_hz(device: Device) -> float | None:
+    """Returns the lowest clock that an SM shows while the device is at its rated clock."""
+    share = TENSOR_CLOCK_SHARES.get(device.compute_capability or (0, 0), 1)
+    return device.clock_hz and share * device.clock_hz
 
 
 def advertised_note(device: Device) -> str | None:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Final, Iterator
 
 from pytest_tops.devices import Device
+from pytest_tops.devices.device import lowest_usual_clock_hz
 from pytest_tops.gate.comparison import loss_as_cost
 from pytest_tops.gate.expectation import tolerance_of
 from pytest_tops.gate.host_noise import is_host_bound
@@ -19,6 +20,8 @@ MAX_RESOLUTION = 0.5
 FAR_PAST = 1.25
 LOW_CLOCK = 0.95
 """A clock under this share of its rating gets a warning."""
+ABOUT_THE_BOARD = ("it ran at ", "over-current events ", "heat held it back")
+"""The openings of the warnings that many measurements get at once."""
 
 
 def why_unfit(sensors: Telemetry, allow_load: bool, allow_heat: bool) -> str | None:
@@ -107,13 +110,12 @@ def _on_a_low_clock(entry: Entry, device: Device) -> Iterator[str]:
     # A card's power limit lowers its clock by design.
     reasons = {why for each in entry.all_rounds for why in each.measurement.telemetry.throttling}
     power_limited = device.kind == "gpu" and "power" in reasons
-    if (
-        on_the_gpu
-        and clock_hz
-        and rated_hz
-        and clock_hz < LOW_CLOCK * rated_hz
-        and not power_limited
-    ):
+    if not (on_the_gpu and clock_hz and rated_hz) or power_limited:
+        return
+    # Busy tensor cores can lower the SMs' clock, but not the one that the board reports.
+    reported_low = (sensors.gpu_clock_hz or rated_hz) < LOW_CLOCK * rated_hz
+    usual_hz = rated_hz if reported_low else lowest_usual_clock_hz(device) or rated_hz
+    if clock_hz < LOW_CLOCK * usual_hz:
         yield (
             f"it ran at {format_clock(clock_hz)} of a rated {format_clock(rated_hz)}, so a higher "
             "clock could hide a later loss; lock the clocks, and check `pytest-tops info`"

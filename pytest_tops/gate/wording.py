@@ -158,7 +158,7 @@ def slowdown_reasons(sensors: Telemetry) -> str:
     names = {"power": "the power limit", "hardware": "a hardware slowdown"}
     details = {
         "heat": sensors.celsius and f"{sensors.celsius:.0f} C",
-        "power": sensors.watts and f"{sensors.watts:.3g} W",
+        "power": sensors.watts and f"drawing {sensors.watts:.3g} W",
     }
     found = [
         names.get(reason, reason) + (f" ({details[reason]})" if details.get(reason) else "")

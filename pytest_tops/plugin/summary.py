@@ -33,6 +33,8 @@ def show(reporter: pytest.TerminalReporter, run: Run, update: Update | None) -> 
         path = Path(os.path.relpath(update.path, config.invocation_params.dir))
         for line in terminal.update(replace(update, path=path), width, verbosity):
             reporter.line(line.text, red=line.failed)
+    for line in terminal.limits(run, width):
+        reporter.line(line.text)
 
 
 def accepting_command(config: pytest.Config) -> str:

@@ -12,7 +12,7 @@ from pytest_tops.gate.metrics import tolerance_for
 from pytest_tops.gate.wording import format_ratio, format_seconds, format_value
 from pytest_tops.reports.data import ReportData
 from pytest_tops.reports.failures import in_plain_words, method_change, times_worse
-from pytest_tops.reports.notes import metric_notes
+from pytest_tops.reports.notes import metric_notes, with_each_warning_once
 from pytest_tops.reports.phrases import (
     Quoted,
     Words,
@@ -176,7 +176,7 @@ def _command_changed(old: Entry, new: Entry) -> bool:
 
 def caveats_by_kind(data: ReportData) -> Caveats:
     harmless = dict.fromkeys(data.basis, True)
-    for verdict in data.run.verdicts:
+    for verdict in with_each_warning_once(data.run).verdicts:
         # A result file keeps this remark only in its message.
         accepted = f"{printable(verdict.id)}: {ACCEPTED}"
         for remark in remarks_on(verdict):

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import defaultdict
 from dataclasses import replace
 from typing import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 
+from pytest_tops.gate.storing import ABOUT_THE_BOARD
 from pytest_tops.gate.twins import laggards
 from pytest_tops.gate.wording import (
     binding_roof,
@@ -13,9 +15,10 @@ from pytest_tops.gate.wording import (
     out_of_reach,
     slowdown_reasons,
 )
-from pytest_tops.reports.phrases import is_estimated, is_not_gated, metrics_in_words
+from pytest_tops.reports.phrases import counted, is_estimated, is_not_gated, metrics_in_words
 from pytest_tops.results.measurement import Telemetry, is_a_program
 from pytest_tops.results.run import Entry, Run, Target
+from pytest_tops.text import printable
 
 MAX_NAMES = 3
 
@@ -29,9 +32,32 @@ def metric_notes(run: Run, names: Mapping[str, str]) -> list[str]:
     label = labeller(run, names)
     return [
         f"{label(entry.id, entry.target)}: {values}"
-        for entry in run.entries
+        for entry in in_table_order(run)
         if (values := metrics_in_words(entry.measurement))
     ]
+
+
+def in_table_order(run: Run) -> list[Entry]:
+    places = {entry.key: place for place, (_, _, entry) in enumerate(run.judged()) if entry}
+    return sorted(run.entries, key=lambda entry: places.get(entry.key, len(run.verdicts)))
+
+
+def with_each_warning_once(run: Run) -> Run:
+    """A warning about a board stays with the first measurement that has it, and counts the rest."""
+    messages = [verdict.message.split("\n") for verdict in run.verdicts]
+    places = defaultdict(list)
+    for verdict, lines in zip(run.verdicts, messages):
+        opening = f"WARNING for {printable(verdict.id)}: "
+        for line, kind in itertools.product(lines, ABOUT_THE_BOARD):
+            if line.startswith(opening + kind) and not verdict.failed:
+                places[verdict.target, kind].append((lines, line))
+    for (first, text), *others in places.values():
+        if others:
+            first[first.index(text)] += f" (also for {counted(len(others), 'more measurement')})"
+        for lines, line in others:
+            lines.remove(line)
+    verdicts = (replace(v, message="\n".join(lines)) for v, lines in zip(run.verdicts, messages))
+    return replace(run, verdicts=tuple(verdicts))
 
 
 def notes(run: Run, names: Mapping[str, str], verbose: bool = False) -> Iterator[str]:
@@ -48,7 +74,8 @@ def notes(run: Run, names: Mapping[str, str], verbose: bool = False) -> Iterator
         {out_of_reach(e.measurement) for e in run.entries if e.measurement.workload.reach}
     )
     for entries in _grouped(run.entries, lambda entry: binding_roof(entry.measurement)):
-        yield f"The {binding_roof(entries[0].measurement)} roof binds {subject(entries)}"
+        if len(entries) <= MAX_NAMES or verbose:  # A count alone tells the reader nothing.
+            yield f"The {binding_roof(entries[0].measurement)} roof binds {subject(entries)}"
     for entries in _grouped(run.entries, _kind_of_slowdown):
         verb, worst = "was" if len(entries) == 1 else "were", _worst(entries)
         yield f"{subject(entries)} {verb} held back by {slowdown_reasons(worst)}"

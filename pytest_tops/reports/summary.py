@@ -13,7 +13,7 @@ from pytest_tops.gate.factors import split
 from pytest_tops.gate.host_noise import is_host_bound
 from pytest_tops.reports.data import File, ReportData
 from pytest_tops.reports.groups import GroupOutcome, group_of_verdict, outcomes_by_group, place_of
-from pytest_tops.reports.notes import metric_notes, notes
+from pytest_tops.reports.notes import metric_notes, notes, with_each_warning_once
 from pytest_tops.reports.phrases import (
     describe_run,
     is_slower,
@@ -231,7 +231,7 @@ def caveats_of(data: ReportData) -> Iterator[str]:
     yield from (*data.basis, *data.warnings, *data.absences)
     yield from data.run.update or ()
     several = len(data.run.targets) > 1
-    for verdict in data.run.verdicts:
+    for verdict in with_each_warning_once(data.run).verdicts:
         where = f"On {verdict.target}: " if several and verdict.target else ""
         yield from (where + remark for remark in remarks_on(verdict))
     failed = [name for name, run in data.files if run.failed]

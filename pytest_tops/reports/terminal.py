@@ -3,13 +3,20 @@
 from __future__ import annotations
 
 import textwrap
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import Callable, Iterable, Iterator, NamedTuple, Sequence
 
 from pytest_tops.gate.judge import judge
 from pytest_tops.gate.wording import paragraph
 from pytest_tops.reports.groups import group_of_verdict, limits_of, outcomes_by_group, place_of
-from pytest_tops.reports.notes import labeller, metric_notes, notes
+from pytest_tops.reports.notes import (
+    MAX_NAMES,
+    in_table_order,
+    labeller,
+    metric_notes,
+    notes,
+    with_each_warning_once,
+)
 from pytest_tops.reports.phrases import (
     achieved,
     arithmetic,
@@ -75,8 +82,13 @@ def table(
     yield from fitted([Line(totals(run), run.failed)], width)
 
 
+def limits(run: Run, width: int) -> Iterator[Line]:
+    """What a run of the built-in suite leaves open. These lines come last."""
+    return fitted(map(Line, limits_of(run)), width)
+
+
 def groups(run: Run, width: int) -> Iterator[Line]:
-    """A line for each group of the built-in suite, and then what a pass does not cover."""
+    """A line for each group of the built-in suite."""
     verdicts: dict[Target | None, list[Verdict]] = defaultdict(list)
     for target, verdict, _ in run.judged():
         verdicts[target].append(verdict)
@@ -88,12 +100,13 @@ def groups(run: Run, width: int) -> Iterator[Line]:
         for target, own in verdicts.items():
             if red := [each.name for each in outcomes_by_group(own) if each.failed]:
                 lines.append(Line(f"Failed on {target or 'all'}: {', '.join(red)}", True))
-    return fitted([*lines, *map(Line, limits_of(run))], width)
+    return fitted(lines, width)
 
 
 def rows(run: Run, names: dict[str, str], width: int, verbosity: int = 0) -> Iterator[Line]:
     """The table of verdicts alone."""
-    return fitted(_rows(run, names, width, verbosity), width)
+    shown = run if verbosity > 0 else with_each_warning_once(run)
+    return fitted(_rows(shown, names, width, verbosity), width)
 
 
 def failures(run: Run, width: int) -> Iterator[Line]:
@@ -109,9 +122,14 @@ def failures(run: Run, width: int) -> Iterator[Line]:
 
 
 def update(done: Update, width: int, verbosity: int = 0) -> Iterator[Line]:
-    """A quiet run shows only the notable changes."""
-    changes = [text for text, notable in _changes(done) if notable or verbosity >= 0]
-    lines = list(map(Line, changes))
+    """A quiet run shows only the notable changes. Many others would repeat the table."""
+    changes = list(_changes(done))
+    plain = Counter(text.split()[0] for text, notable in changes if not notable)
+    in_full = verbosity > 0 or (verbosity == 0 and sum(plain.values()) <= MAX_NAMES)
+    lines = [Line(text) for text, notable in changes if notable or in_full]
+    if verbosity == 0 and not in_full:
+        words = {"added": "entries added", "changed": "entries changed that would have passed"}
+        lines += [Line(f"{words[verb]}: {count}") for verb, count in plain.items()]
     if done.stored and not done.changes and verbosity >= 0:
         lines.append(Line("no entry changed"))
     lines += [Line(f"NOT STORED {e.id} on {e.target}: {reason}", True) for e, reason in done.unfit]
@@ -195,7 +213,7 @@ def _metrics(run: Run, names: dict[str, str], width: int) -> Iterator[Line]:
         yield from map(Line, lines)
         return
     label = labeller(run, names)
-    found = [(label(e.id, e.target), other_metrics(e.measurement)) for e in run.entries]
+    found = [(label(e.id, e.target), other_metrics(e.measurement)) for e in in_table_order(run)]
     fullest_first = sorted((values for _, values in found), key=len, reverse=True)
     titles = dict.fromkeys(title for values in fullest_first for title in values)
     rows = [

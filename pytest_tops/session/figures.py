@@ -135,11 +135,12 @@ class Figures:
         if self._timer is None:
             self._timer = backend.timer(work, job.method, job.before, job.single_stream)
         stored = self._context.stored
-        expected_hz = (stored and stored.clock_hz) or self._context.device.clock_hz
+        usual_hz = job.stopping.expected_clock_hz or self._context.device.clock_hz
+        stopping = replace(job.stopping, expected_clock_hz=(stored and stored.clock_hz) or usual_hz)
         delay = max(WarmUp.min_seconds, session.response_seconds or 0)
         warm_up = WarmUp(delay, delay + MAX_SECOND_WARM_UP_SECONDS) if calls else WarmUp(delay)
         with session.sampling_sensors(backend) as sensors:
-            samples = backend.collect(self._timer, warm_up, expected_hz)
+            samples = backend.collect(self._timer, warm_up, stopping)
         timing = Timing.of(samples, self._timer.method)
         measurement = self._measurement(samples, timing, sensors.telemetry())
 

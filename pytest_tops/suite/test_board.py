@@ -15,7 +15,7 @@ from pytest_tops.results.suite import SUITE
 from pytest_tops.session.configured_programs import ConfiguredProgram
 from pytest_tops.session.start_up import measure_start_up
 from pytest_tops.suite.floors import ceiling_floor, memory_floor
-from pytest_tops.workloads import driver, host, libraries
+from pytest_tops.workloads import bandwidth, driver, host, libraries
 from pytest_tops.workloads.job import Job
 
 # To add a test:
@@ -99,7 +99,7 @@ def test_host_memory(
     # One core of a server can read twice as fast in one run as in the next.
     if kind == "cpu-read-pinned" and tops_device.kind == "gpu":
         request.node.add_marker(pytest.mark.tops(tolerance=0.70), append=False)
-    tops.bandwidth(kind)
+    _measure(tops, bandwidth.prepare_host_bound, kind)
 
 
 @pytest.mark.parametrize("shape", libraries.GEMM_SHAPES)

@@ -49,7 +49,7 @@ class Stopping:
     """Stops at the precision asked for, or at the time cap with whatever noise is left."""
 
     expected_clock_hz: float | None = None
-    """The baseline's clock, or else the rated one."""
+    """The baseline's clock, or else the job's, or else the rated one."""
     precision: float = 0.002
     min_seconds: float = 0.2
     # A power-limited GPU's clock dips by a tenth about once per second. A shorter measurement
@@ -114,11 +114,9 @@ def run_until(rule: WarmUp | Stopping, timer: Timer, clock: Clock) -> list[Sampl
     return samples
 
 
-def collect(
-    timer: Timer, warm_up: WarmUp, expected_clock_hz: float | None, clock: Clock
-) -> Samples:
+def collect(timer: Timer, warm_up: WarmUp, stopping: Stopping, clock: Clock) -> Samples:
     run_until(warm_up, timer, clock)
-    rule = TAIL_STOPPING if timer.method == "end-to-end" else Stopping(expected_clock_hz)
+    rule = TAIL_STOPPING if timer.method == "end-to-end" else stopping
     return to_samples(run_until(rule, timer, clock))
 
 

@@ -20,7 +20,7 @@ from pytest_tops.timing.cupti import Activities, Cupti, Trace, open_cupti
 from pytest_tops.timing.event_timer import EventTimer
 from pytest_tops.timing.gpu import GpuTimers, ReportedClock
 from pytest_tops.timing.memory import Allocators, GpuAllocators, ProcessMemory
-from pytest_tops.timing.sampling import Clock, Timer, WarmUp
+from pytest_tops.timing.sampling import Clock, Stopping, Timer, WarmUp
 
 # A Jetson's governor takes about a second to raise an idle GPU's clock.
 COLD_WARM_UP = WarmUp(min_seconds=1.0, max_seconds=5.0)
@@ -47,8 +47,8 @@ class Backend:
         """`before` runs ahead of each call, untimed. The timer says which method it uses."""
         return sampling.host_timer(call, before, self.clock, end_to_end=method == "end-to-end")
 
-    def collect(self, timer: Timer, warm_up: WarmUp, expected_clock_hz: float | None) -> Samples:
-        return sampling.collect(timer, warm_up, expected_clock_hz, self.clock)
+    def collect(self, timer: Timer, warm_up: WarmUp, stopping: Stopping) -> Samples:
+        return sampling.collect(timer, warm_up, stopping, self.clock)
 
     def single_calls(
         self, call: Launch, before: Launch | None, seconds: float, count: int, max_seconds: float

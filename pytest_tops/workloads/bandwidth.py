@@ -11,6 +11,7 @@ import numpy as np
 from pytest_tops.errors import NotApplicable, WrongAnswer, one_of
 from pytest_tops.kernels.formats import Array
 from pytest_tops.kernels.gpu import Gpu, KernelSource, Launch, PreparedKernel
+from pytest_tops.timing.sampling import Stopping
 from pytest_tops.workloads.backends import CudaBackend
 from pytest_tops.workloads.job import Job, JobContext, kernel_job
 
@@ -30,6 +31,8 @@ CHUNKS_PER_THREAD = {"read": 4, "write": 4, "copy": 1}
 MAX_BLOCK_BYTES = THREADS * 16 * max(CHUNKS_PER_THREAD.values())
 SCRAMBLER = 2654435761  # It is odd, so different indices give different products.
 L2_PASSES = 128
+# The host's memory seldom reaches the usual precision, and the suite allows it 15% or more.
+HOST_STOPPING = Stopping(precision=0.02, max_seconds=1.0)
 
 
 def prepare(context: JobContext, kind: str) -> Job:
@@ -39,6 +42,11 @@ def prepare(context: JobContext, kind: str) -> Job:
     else:
         kernel = host_bandwidth_kernel(kind)
     return kernel_job("bandwidth", kernel, backend, context.device)
+
+
+def prepare_host_bound(context: JobContext, kind: str) -> Job:
+    """The same work as `prepare`, for a test with a wide tolerance."""
+    return replace(prepare(context, kind), stopping=HOST_STOPPING)
 
 
 def stream_source(kind: str) -> KernelSource:

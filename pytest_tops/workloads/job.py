@@ -14,6 +14,7 @@ from pytest_tops.results.fingerprint import Fingerprint
 from pytest_tops.results.measurement import Measurement, Workload
 from pytest_tops.results.metrics import Metric
 from pytest_tops.results.timing import Method, Samples
+from pytest_tops.timing.sampling import Stopping
 from pytest_tops.workloads.backends import Backend
 
 # Above this, the product of two values would leave the range that a baseline stores.
@@ -46,6 +47,8 @@ class Job:
     """How to time it: "host" on the CPU, or one of those that `timing/gpu.py` describes."""
     before: Launch | None = None
     """Runs ahead of each call, untimed."""
+    stopping: Stopping = field(default_factory=Stopping)
+    """When the back end's timer has taken enough samples."""
     sampler: Callable[[], Samples] | None = None
     """Takes the samples, in place of the back end's timer."""
     taken: Mapping[str, float] = field(default_factory=dict)

@@ -9,12 +9,14 @@ from dataclasses import replace
 from typing import Any
 
 from pytest_tops.devices import peak_of
+from pytest_tops.devices.device import lowest_usual_clock_hz
 from pytest_tops.errors import NotApplicable
 from pytest_tops.kernels.convolution import Convolution
 from pytest_tops.kernels.cublas import unpadded_cublas_kernel
 from pytest_tops.kernels.cudnn import cudnn_kernel
 from pytest_tops.kernels.cufft import cufft_kernel, cufft_version, load_cufft
 from pytest_tops.kernels.gemm import Gemm
+from pytest_tops.timing.sampling import Stopping
 from pytest_tops.workloads.backends import CudaBackend
 from pytest_tops.workloads.job import Job, JobContext, kernel_job
 
@@ -52,14 +54,15 @@ def prepare_convolution(context: JobContext, name: str, dtype: str) -> Job:
     # It has no peak, since Winograd and FFT algorithms do fewer operations than are counted.
     job = kernel_job("convolution", kernel, backend, context.device, dtype=dtype)
     # On a Jetson, the name "cudnn" already holds the version of the installed package.
-    return replace(job, stack={"cudnn_library": backend.cudnn.version})
+    return replace(job, stopping=_stopping(context), stack={"cudnn_library": backend.cudnn.version})
 
 
 def prepare_gemm(context: JobContext, name: str) -> Job:
     backend, peak = _cuda_backend(context, "cuBLAS"), peak_of(context.device, "fp16")
     with context.progress("preparing"):
         kernel = unpadded_cublas_kernel(backend.gpu, Gemm("fp16", *GEMM_SHAPES[name]))
-    return kernel_job("gemm", kernel, backend, context.device, dtype="fp16", peak=peak)
+    job = kernel_job("gemm", kernel, backend, context.device, dtype="fp16", peak=peak)
+    return replace(job, stopping=_stopping(context))
 
 
 def prepare_fft(context: JobContext) -> Job:
@@ -68,6 +71,11 @@ def prepare_fft(context: JobContext) -> Job:
         kernel = cufft_kernel(backend.gpu, cufft, FFT_SIDE)
     job = kernel_job("fft", kernel, backend, context.device, dtype="fp32")
     return replace(job, stack={"cufft": cufft_version(cufft)})
+
+
+def _stopping(context: JobContext) -> Stopping:
+    """This work uses the tensor cores, and the clock that they lower is not a power limit's dip."""
+    return Stopping(lowest_usual_clock_hz(context.device))
 
 
 def _cuda_backend(context: JobContext, library: str) -> CudaBackend:

@@ -64,7 +64,7 @@ def test_a_missed_floor_shows_the_arithmetic_the_split_and_the_state_of_the_boar
         "efficiency  50.0%",
         "clock       25.0%",
         "power mode  15W",
-        "the power limit (14.8 W), over-current events (4)",
+        "the power limit (drawing 14.8 W), over-current events (4)",
     ):
         assert words in message
 

@@ -38,7 +38,7 @@ def scripted(project):
     left = []
 
     class Scripted(CpuBackend):
-        def collect(self, timer, warm_up, expected_clock_hz):
+        def collect(self, timer, warm_up, stopping):
             given = left.pop(0)
             milliseconds = given if isinstance(given, tuple) else (given,) * 20
             return Samples(tuple(1e-3 * each for each in milliseconds))

@@ -79,5 +79,5 @@ def test_a_note_that_holds_for_many_rows_is_said_once():
     entries = tuple(entry(id=f"m::t{n}", sensors=each) for n, each in enumerate(sensors))
     lines = terminal.table(Run(entries, tuple(Verdict(each.id, "pass") for each in entries)), 80)
     assert [line.text for line in lines if "held back" in line.text] == [
-        "5 of the 6 measurements were held back by the power limit (694 W)"
+        "5 of the 6 measurements were held back by the power limit (drawing 694 W)"
     ]

@@ -39,9 +39,13 @@ def test_the_terminal_has_rows_by_group_and_ends_with_the_groups(command, capsys
     assert [line.split()[0] for line in lines[lines.index("silicon:") :][:7]] == [
         *("silicon:", FFMA, "test_gemm[fp16]", "memory:", COPY, "libraries:", CUBLAS)
     ]
-    assert lines[-5:-1] == [
-        *("silicon    2 passed", "memory     1 passed", "libraries  1 of 1 FAILED", NOT_COVERED)
+    assert lines[-5:-2] == [
+        "silicon    2 passed",
+        "memory     1 passed",
+        "libraries  1 of 1 FAILED",
     ]
+    assert "1 slower, 3 passed" in lines[-2]
+    assert lines[-1] == NOT_COVERED
 
 
 def test_the_page_and_the_markdown_begin_with_the_groups():

@@ -5,11 +5,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pytest_tops.reports import terminal
+from pytest_tops.reports.notes import in_table_order
 from pytest_tops.results.document import run_to_document
 from pytest_tops.results.run import Run, Verdict
 from pytest_tops.results.update import Update, merged
 from tests.gate.runs import compare_runs
-from tests.results.made import ORIN, entry, steady
+from tests.results.made import COMPUTE, ORIN, entry, steady
 
 A, B = entry(id="m::a"), entry(id="m::b")
 
@@ -64,6 +65,28 @@ def test_an_update_is_shown_an_entry_a_line():
         "removed m::b on orin-nx-16gb: 32.77 TOPS",
         "tops.json: stored 2, removed 1",
     ]
+
+
+def test_many_plain_changes_are_counted_and_a_loss_is_still_listed():
+    new = (entry(steady(2), id="m::a"), entry(steady(1.01), id="m::b"))
+    added = tuple(entry(id=f"m::new{n}") for n in range(4))
+    _, changes = merged(run_to_document(Run((A, B))), (*new, *added), [])
+    update = Update(Path("tops.json"), changes, 6, (), 0)
+    loss, _, *counts = (line.text for line in terminal.update(update, 100))
+    assert loss.startswith("changed m::a")
+    assert counts == [
+        *("entries added: 4", "entries changed that would have passed: 1", "tops.json: stored 6")
+    ]
+    assert len(list(terminal.update(update, 100, verbosity=1))) == 8
+
+
+def test_other_metrics_keep_the_tables_order_and_a_roof_is_never_only_counted():
+    entries = tuple(entry(workload=replace(COMPUTE, bytes=1e3), id=f"m::t{n}") for n in range(4))
+    run = Run(entries, tuple(Verdict(each.id, "pass") for each in reversed(entries)))
+    assert in_table_order(run) == list(reversed(entries))
+    usual, verbose = (str(list(terminal.table(run, 80, verbosity=v))) for v in (0, 1))
+    assert "roof binds" not in usual
+    assert "roof binds t0, t1, t2, t3" in verbose
 
 
 @given(st.text(max_size=200), st.floats(1e-9, 1e9))
