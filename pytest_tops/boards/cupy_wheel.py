@@ -17,7 +17,7 @@ NEWEST_CUDA = 13
 FIRST_CAPABILITY_OF_CUDA_13 = (7, 5)
 TOOLKIT_LIBRARIES = "usr/local/cuda/lib64"
 MIN_NUMPY = (1, 22)
-# By the Python of JetPack 5, 6 and 7: the NumPy that suits CuPy and the packages from apt.
+# For the Python of JetPack 5, 6 and 7, this is the NumPy that suits CuPy and apt's packages.
 # NumPy 1.24 breaks TensorRT 8.5, SciPy 1.8 warns from 1.25, and nothing from apt loads with 2.
 # The extras in pyproject.toml have the same ranges, and tests/test_extras.py compares them.
 NUMPY_RANGES = {
@@ -121,7 +121,7 @@ def _diagnose(error: BaseException, gpu: CudaGpu, root: Path) -> tuple[str, list
 
 
 def _cuda_major(gpu: CudaGpu, toolkit: int | None) -> int:
-    """The toolkit's, if the driver and the GPU can use it; else the newest that they can."""
+    """The toolkit's version if the driver and GPU support it, or else the newest that they do."""
     usable = min(gpu.cuda_version[0], NEWEST_CUDA)
     if gpu.compute_capability < FIRST_CAPABILITY_OF_CUDA_13:
         usable = min(usable, 12)

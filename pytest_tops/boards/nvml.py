@@ -10,8 +10,9 @@ from pytest_tops.boards import driver
 from pytest_tops.boards.sensors import Reading, TimeLimit
 
 POWER_NOW = 186  # NVML_FI_DEV_POWER_INSTANT
-THROTTLE_BITS = {"heat": 0x20 | 0x40, "power": 0x4 | 0x80}
-HARDWARE_SLOWDOWN = 0x8  # It is also set with 0x40 and 0x80, which are more specific.
+# These are the bits of nvmlClocksThrottleReasons.
+SW_POWER_CAP, HW_SLOWDOWN, SW_THERMAL, HW_THERMAL, HW_POWER_BRAKE = 0x4, 0x8, 0x20, 0x40, 0x80
+THROTTLE_BITS = {"heat": SW_THERMAL | HW_THERMAL, "power": SW_POWER_CAP | HW_POWER_BRAKE}
 
 
 class Nvml:
@@ -48,7 +49,8 @@ class Nvml:
         )
         reasons = values.get("throttling") or 0
         throttling = tuple(cause for cause, bits in THROTTLE_BITS.items() if reasons & bits)
-        if reasons & (HARDWARE_SLOWDOWN | 0x40 | 0x80) == HARDWARE_SLOWDOWN:
+        # NVML also sets HW_SLOWDOWN with the two reasons that are more specific.
+        if reasons & HW_SLOWDOWN and not reasons & (HW_THERMAL | HW_POWER_BRAKE):
             throttling += ("hardware",)
         return Reading(
             gpu_clock_hz=_scaled(values.get("GPU clock"), 1e6),

@@ -16,7 +16,7 @@ class Recording:
     texts: dict[Path, str] = field(default_factory=dict)
     matches: set[Path] = field(default_factory=set)
     links: dict[Path, Path] = field(default_factory=dict)
-    """Maps each target that `within` reached to the link that led there."""
+    """Maps the target of each link that `within` has followed to that link."""
 
 
 # A context variable would not work, since sensors are read in other threads.

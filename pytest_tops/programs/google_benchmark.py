@@ -33,7 +33,7 @@ def read(text: str, errors: str = "") -> Report:
     for document in documents:
         for (name, _), rows in _by_benchmark(member(document, "benchmarks", list)).items():
             name = report.name_for(name)
-            # With SkipWithMessage, the user meant to skip. The baseline notices if that is new.
+            # With SkipWithMessage, the user meant to skip. That is red only if the baseline has it.
             if all(row.get("skipped") and not row.get("error_occurred") for row in rows):
                 continue
             try:

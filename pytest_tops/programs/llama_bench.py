@@ -38,9 +38,11 @@ def read(text: str, errors: str = "") -> Report:
 
 
 def _name_of(row: object) -> str:
-    """As the table has it."""
+    """Returns the name that the table would show, such as pp512."""
     prompt, generated = member(row, "n_prompt", int), member(row, "n_gen", int)
-    name = "+".join([f"pp{prompt}"] * bool(prompt) + [f"tg{generated}"] * bool(generated))
+    name = "+".join(
+        f"{kind}{count}" for kind, count in (("pp", prompt), ("tg", generated)) if count
+    )
     depth = isinstance(row, dict) and row.get("n_depth")
     return f"{name}@d{depth}" if depth else name
 
@@ -49,11 +51,10 @@ def _from_json(name: str, row: Mapping[str, Any]) -> Benchmark:
     seconds = 1 / positive("avg_ts", row.get("avg_ts"))
     rates = [positive("samples_ts", rate) for rate in member(row, "samples_ts", list)]
     size = positive("model_size", row.get("model_size"))
+    on = _processor(row.get("backends", "CUDA"), row.get("n_gpu_layers"), row.get("devices"))
     options = {
         # `n_gpu_layers` is only what was asked for, and a CUDA build can find no GPU.
-        "on": _processor(row.get("backends", "CUDA"), row.get("n_gpu_layers"), row.get("devices"))
-        if member(row, "gpu_info", str)
-        else "cpu",
+        "on": on if member(row, "gpu_info", str) else "cpu",
         # The size stands for the model, since releases describe one model in different words.
         "size": f"{size / 2**20:.2f} MiB" if size < 2**30 else f"{size / 2**30:.2f} GiB",
     }

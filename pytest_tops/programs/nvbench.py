@@ -16,7 +16,7 @@ from pytest_tops.programs.report import (
     texts,
 )
 
-# NVBench turns an exception into a skip, which only its reason tells from one that was meant.
+# NVBench reports an exception as a skip. Only the reason shows that the skip is a failure.
 FAILURES = ("Unexpected error", "Skipped because a previous state")
 # A state can have several of these measurements, each on its processor. The first one counts.
 MEASUREMENTS = {"cold": "gpu", "batch": "gpu", "cpu_only": "cpu"}

@@ -1,4 +1,4 @@
-"""What a reader makes of a program's output, and the checks that all readers share."""
+"""The results that a reader finds in a program's output, and the checks that readers share."""
 
 from __future__ import annotations
 
@@ -25,14 +25,14 @@ _JSON_START = re.compile(r'^[ \t]*(?=\{\s*(?:"|\Z)|\[\s*(?:\{|\Z))', re.MULTILIN
 class Benchmark:
     name: str
     samples: tuple[float, ...]
-    """The seconds of one call, as often as the program gives them."""
+    """The time of one call, for each sample that the program prints."""
     summary: Estimate | None = None
     """The program's own figure, if it is not the median of the samples."""
     metrics: Mapping[str, Estimate | float] = field(default_factory=dict)
     options: Mapping[str, str] = field(default_factory=dict)
     """What defines the work. "on" says where it ran: "gpu", "dla" or "cpu"."""
     facts: Mapping[str, str] = field(default_factory=dict)
-    """Versions and settings for the stack. They can explain a change, and do not excuse it."""
+    """Versions and settings for the stack. Unlike `options`, they may differ in a comparison."""
     layers: tuple[KernelTime, ...] = ()
     placement: Placement | None = None
 
@@ -41,7 +41,7 @@ class Benchmark:
 class Report:
     benchmarks: dict[str, Benchmark] = field(default_factory=dict)
     failures: list[str] = field(default_factory=list)
-    """What the program reported as a result, though it failed."""
+    """The name of each benchmark that failed, with the reason."""
     _counts: Counter[str] = field(default_factory=Counter)
 
     def name_for(self, name: str) -> str:

@@ -16,7 +16,8 @@ from pytest_tops.results.timing import MIN_CALLS_FOR_A_TAIL, Estimate
 # A line begins with the time and the severity. Only the first and last lines of a run do not.
 PREFIX = re.compile(r"^[ \t]*(?:\[[\d/:. -]+\] *)?(?:\[[VIWEF]\] ?)?(?:\[TRT\] ?)?", re.MULTILINE)
 RESULT = re.compile(r"&&&& (RUNNING|PASSED|FAILED|WAIVED) ")
-# These change what is measured. Each has the value that a release has if it does not print it.
+# These options change what is measured. Each has its label in the log, and its default in the
+# releases that do not print it.
 OPTIONS = {
     "batch": ("Batch", None),
     "streams": ("(?:Inference )?Streams", None),
@@ -29,7 +30,7 @@ OPTIONS = {
 }
 BUILD_OPTIONS = {"precision": "Precision", "sparsity": "Sparsity"}
 INPUT = re.compile(r"^(?:Created i|I)nput binding for \S+ with dimensions (\S+)", re.MULTILINE)
-# TensorRT 7.1 times a query that has failed, and passes. Other errors can be harmless.
+# TensorRT 7.1 still times a query that has failed, and says PASSED. Other errors can be harmless.
 FAILED_QUERY = re.compile(r"FAILED_EXECUTION.*|Parameter check failed at: .{0,80}::enqueue.*")
 NOT_TIMED = (
     "it passed, but timed nothing: leave out --skipInference, and give --dumpProfile and "
@@ -64,7 +65,7 @@ def read(text: str, errors: str = "") -> Report:
 
 
 def _runs(text: str) -> Iterator[tuple[str, str]]:
-    """Each run's log, after "PASSED" or the reason why it did not pass."""
+    """Yields each run's outcome and log. The outcome is "PASSED", or else why it failed."""
     start, is_open = 0, False
     for mark in (*RESULT.finditer(text), None):
         word, end = (mark[1], mark.start()) if mark else ("RUNNING", len(text))

@@ -60,7 +60,7 @@ def _merge(
     path: Path, before: Mapping[str, Any], entries: Sequence[Entry], prune: Iterable[Key]
 ) -> Changes:
     after, changes = merged(before, entries, prune)
-    # Even with no change of an entry, a result file or an old version becomes a new baseline.
+    # Even if no entry has changed, a result file or an old version is rewritten as a baseline.
     if changes or (entries and after != before):
         _replace(path, after)
     return changes
@@ -77,7 +77,7 @@ def _read_document(path: Path) -> dict[str, Any]:
 
 @contextlib.contextmanager
 def _writing(path: Path) -> Iterator[Path]:
-    """Allows one writer at a time. The lock is on the folder, so no file is left to commit."""
+    """Allows one writer at a time. It locks the folder, since a lock file would end up in git."""
     try:
         if path.exists() and not path.is_file():  # Renaming over /dev/null would destroy it.
             raise TopsError(f"cannot write {path}: it is not a regular file")
@@ -99,15 +99,15 @@ def _replace(path: Path, document: Mapping[str, Any]) -> None:
         parse(data)
     except ValueError as error:
         raise TopsError(f"cannot write {path}, which could not be read back: {error}") from None
-    draft = path.with_name(f".{path.name}.draft")
+    temporary = path.with_name(f".{path.name}.draft")
     try:
-        draft.unlink(missing_ok=True)  # A killed run of another user may have left one.
-        with draft.open("xb") as file:
+        temporary.unlink(missing_ok=True)  # A killed run of another user may have left one.
+        with temporary.open("xb") as file:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
         if path.exists():
-            shutil.copymode(path, draft)
-        draft.replace(path)
+            shutil.copymode(path, temporary)
+        temporary.replace(path)
     finally:
-        draft.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)

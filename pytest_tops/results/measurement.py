@@ -12,7 +12,8 @@ from pytest_tops.results.timing import Samples, Timing
 
 Better = Literal["lower", "higher"]
 Bound = Literal["compute", "memory", "unknown"]
-# In operations per byte. Every GPU's roofline turns between these, so they serve without a peak.
+# Every GPU's ridge point lies between these, in operations per byte. They are used if no peak is
+# known.
 MIN_RIDGE, MAX_RIDGE = 0.5, 1200
 # A profiler may give operations as a rounded rate, so two counts of the same work can differ.
 COUNTING_ERROR = 0.001
@@ -77,9 +78,9 @@ class Telemetry:
     """The median of what the system reports, which can miss fast throttling."""
     memory_clock_hz: float | None = None
     celsius: float | None = None
-    """The highest."""
+    """The highest reading."""
     watts: float | None = None
-    """The mean, for the whole module or card."""
+    """The mean power of the whole module or card."""
     throttling: tuple[str, ...] = ()
     """What held the clock down at any time: "heat", "power" or "hardware"."""
     over_current_events: int | None = None
@@ -107,7 +108,7 @@ class Workload:
     bytes: float | None = None
     parameters: Mapping[str, int | str] = field(default_factory=dict)
     tuning: Mapping[str, int | str] = field(default_factory=dict)
-    """What the test left open and we chose. A gated run makes the same choices again.
+    """The choices that the test left to us. A gated run makes the same choices again.
 
     The exception is "algorithm", which a library chooses anew in each run.
     """
@@ -126,11 +127,10 @@ class Workload:
             self.ops or 0, new.ops or 0, rel_tol=COUNTING_ERROR
         ):
             before["ops"] = new.ops
+        found = differences(before, after)
         if self.kind == new.kind == "run":  # A program does not print each option in every run.
-            before, after = (
-                {k: x[k] for k in before.keys() & after.keys()} for x in (before, after)
-            )
-        return differences(before, after)
+            return {name: pair for name, pair in found.items() if name in before and name in after}
+        return found
 
 
 @dataclass(frozen=True)
@@ -147,7 +147,7 @@ class Measurement:
     metrics: Mapping[str, MetricValue] = field(default_factory=dict)
     output: Fingerprint | None = field(default=None, repr=False)
     noise: Mapping[str, float] = field(default_factory=dict, repr=False)
-    """For a metric that is a percentile, how far a rerun's may lie from it, as a fraction."""
+    """The noise of each metric that is a percentile, as a fraction of its value."""
     kernels: tuple[KernelTime, ...] = field(default=(), repr=False)
     """The kernels, or a program's layers, that take the most time, longest first."""
     placement: Placement | None = field(default=None, repr=False)
@@ -220,7 +220,7 @@ class Measurement:
 
     @property
     def efficiency(self) -> float | None:
-        """`sol` at the observed clock, on which the memory's peak does not depend."""
+        """`sol` at the observed clock. For bandwidth it equals `sol`, whatever the SM clock."""
         if self.timing.cycles is None:
             return None
         if self.workload.ops is None:

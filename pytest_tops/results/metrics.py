@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 from typing import Callable, Mapping, Sequence
 
@@ -15,6 +16,7 @@ from pytest_tops.results.timing import (
 )
 
 SPEED_UNITS = ("s", "qps")
+MAX_CHANGE = 1e30  # A file cannot hold infinity.
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,21 @@ class Metric:
     start_up: bool = False
     """Whether it includes costs that a process pays only once, such as loading a library."""
 
+    def worse_by(self, before: float, after: float) -> float:
+        """The loss in the metric's own unit. It is negative for a gain."""
+        return after - before if self.better == "lower" else before - after
+
+    def change(self, before: float, after: float) -> float:
+        """The relative change as a verdict gives it. It is negative for a loss.
+
+        For the GPU's two times it is a change of speed. Any change from zero counts as 100%.
+        """
+        gain = -self.worse_by(before, after) or 0.0  # This is never -0.0.
+        base = abs(after if self in (SECONDS, KERNELS) else before)
+        if not base:
+            return gain and math.copysign(1, gain)
+        return max(-MAX_CHANGE, min(gain / base, MAX_CHANGE))
+
 
 def _tail_of_the_samples(measurement: Measurement) -> Estimate | None:
     timing = measurement.timing
@@ -62,7 +79,7 @@ WALL = Metric("wall_seconds", "wall time", "s", tolerance=0.1, min_change=1e-6, 
 SLOW_WALL = replace(
     WALL, name="slow_wall_seconds", title="65th percentile", tolerance=0.5, min_change=20e-6
 )
-"""A stall in most calls moves neither `WALL` nor the GPU's time, and slow work has no tail."""
+"""It catches a stall in most calls of slow work, for which no tail is measured."""
 MEMORY = Metric(
     "memory_bytes", "memory", "B", tolerance=0.1, min_change=32 << 20, cause="memory", start_up=True
 )
@@ -73,7 +90,7 @@ ALLOCATED = replace(
 RESIDENT = replace(
     MEMORY, name="resident_bytes", title="host memory", needs="a program on a machine with a GPU"
 )
-"""The peak of a program's largest process. `MEMORY` is that only on the cpu device."""
+"""The peak memory of a program's largest process. On the cpu device, `MEMORY` holds it."""
 FIRST_CALL = Metric(
     "first_call_seconds",
     "first call",
@@ -105,7 +122,7 @@ THROUGHPUT = Metric(
     cause="throughput",
     needs="a trtexec log",
 )
-"""It falls if transfers or the host hold back a GPU that computes as fast as before."""
+"""It shows slower transfers or a slower host, even if the GPU computes as fast as before."""
 ENERGY = Metric("joules", "energy", "J", cause="energy", needs="live work, and a power sensor")
 
 # If several metrics regress, the first one here gives the verdict its cause.

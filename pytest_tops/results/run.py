@@ -40,7 +40,7 @@ FRAMEWORKS = {
 # These are in a stack only if the run had loaded them, so their absence is not a change.
 LOADED_ON_DEMAND = ("cupy", "cuda_driver", "nvrtc", "cublas", *FRAMEWORKS)
 NO_HISTORY = "e3b0c44298fc"
-"""The history of a round whose test was the first in its process: the hash of nothing."""
+"""The hash of an empty history, which a round has if its test was the first in its process."""
 
 Key = Tuple[str, str, str, str]
 
@@ -75,7 +75,7 @@ class Round:
     earlier_costs: Mapping[str, float] = field(default_factory=dict)
     """The start-up costs that earlier measurements in its process had paid, by metric."""
     own_costs: Mapping[str, float] = field(default_factory=dict)
-    """Those that this one paid."""
+    """The start-up costs that this measurement paid, by metric."""
     position: int = 0
     """How many measurements came before it in its process."""
     replayed: bool = False
@@ -118,7 +118,7 @@ class Entry:
 
     @property
     def is_version_1(self) -> bool:
-        """Such an entry has no file, and fewer names in its stack. Later ones all have metrics."""
+        """Only version 1 has no metrics. It also has no file, and fewer names in its stack."""
         return not self.measurement.metrics
 
     @property
@@ -146,7 +146,7 @@ class Finding:
     resolution: float | None = None
     """The smallest loss that would have been caught, as the metric's tolerance counts it."""
     in_doubt: bool = field(default=False, compare=False)
-    """Whether another round could change the status. Files do not keep this, or the next."""
+    """Whether another round could change the status. Files keep neither this nor `replay`."""
     replay: bool = field(default=False, compare=False)
     """Whether that round must first run the tests that came before this one in the baseline."""
 
@@ -230,7 +230,7 @@ class Run:
         return sorted(filter(None, found), key=lambda target: key_of(target, ""))
 
     def judged(self) -> list[tuple[Target | None, Verdict, Entry | None]]:
-        """Each verdict with its target, if that can be told, and its entry, if it has one."""
+        """Each verdict with its target, if that is known, and its entry, if it has one."""
         entries, targets = {entry.key: entry for entry in self.entries}, self.targets
         sole = targets[0] if len(targets) == 1 else None
         return [
@@ -238,6 +238,11 @@ class Run:
             for verdict in self.verdicts
             for target in [verdict.target or sole]
         ]
+
+    def unjudged(self) -> list[Entry]:
+        """The entries that have no verdict, such as all those of a baseline."""
+        judged = {entry.key for _, _, entry in self.judged() if entry}
+        return [entry for entry in self.entries if entry.key not in judged]
 
     def as_baseline(self) -> tuple[Entry, ...]:
         """The entries, with a reason on each one that an update would not have stored."""

@@ -1,4 +1,4 @@
-"""What is known about a built-in test from its id alone, so that it holds for any stored file."""
+"""The group and edition of each built-in test. They follow from its id, even in an old file."""
 
 from __future__ import annotations
 
@@ -17,7 +17,8 @@ class SuiteTest(NamedTuple):
     """The tests that one release adds share a number. Release 0.1.1 has edition 1."""
 
 
-# One row for each function in suite/test_board.py.
+# There is one row for each function in suite/test_board.py. A program or a soak runs only if the
+# user asks for it, so these have edition 1, and a strict run never excuses them.
 SUITE = {
     "test_program": SuiteTest("programs", 1),
     "test_ffma": SuiteTest("silicon", 1),
@@ -42,8 +43,13 @@ def group_of(identity: str) -> Group | None:
     return test.group if test else None
 
 
+def times_built_in_work(identity: str) -> bool:
+    """False for a user's test, and for the built-in test that runs a user's program."""
+    return group_of(identity) not in (None, "programs")
+
+
 def is_newer_than(identity: str, stored: Iterable[str]) -> bool:
-    """Whether a later release added this built-in test than any of the tests in `stored`."""
+    """Whether this built-in test has a later edition than every built-in test in `stored`."""
     if not is_built_in(identity):
         return False
     return all(_edition(identity) > _edition(each) for each in stored if is_built_in(each))

@@ -61,8 +61,8 @@ def _slope(clocks: Sequence[float], cycles: Sequence[float]) -> float | None:
     points = list(zip(_centred_logs(clocks), _centred_logs(cycles)))
     spread = sum(x * x for x, _ in points)
     slope = sum(x * y for x, y in points) / spread
-    residue = sum((y - slope * x) ** 2 for x, y in points)
-    error = math.sqrt(residue / (len(points) - 2) / spread)
+    residual = sum((y - slope * x) ** 2 for x, y in points)
+    error = math.sqrt(residual / (len(points) - 2) / spread)
     return min(1.0, max(0.0, slope)) if error <= MAX_FIT_ERROR else None
 
 
@@ -160,7 +160,7 @@ NO_TIMING = Timing("recorded", 0, Estimate(math.nan, 0.0), None, None)
 def tail_of(seconds: Sequence[float]) -> Estimate:
     """The 99th percentile. Its noise is twice the step to the sample two standard errors below.
 
-    So a few stray samples, which any process can have, count as noise.
+    So a few outliers, which any process can have, count as noise.
     """
     ordered, rank = sorted(seconds), math.ceil(TAIL * len(seconds)) - 1
     lower = max(0, rank - math.ceil(2 * math.sqrt((1 - TAIL) * len(seconds))))

@@ -61,7 +61,7 @@ def merged(
     }
     gone = (set(prune) & old.keys()) - new.keys()
     after = {key: fields for key, fields in before.items() if key not in gone}
-    # A field of the schema describes the old measurement, even one that this release never writes.
+    # Every field in the schema is about the old measurement, so only the others are kept.
     known = schema()["definitions"]["entry"]["properties"]
     for key, entry in new.items():
         unknown = {name: value for name, value in before.get(key, {}).items() if name not in known}
@@ -81,6 +81,6 @@ def merged(
 
 
 def _without_a_needless_round(entry: Entry) -> Entry:
-    """With it, the same recorded samples would change the file whenever the tests' order does."""
+    """A round stores the tests' order, which must not change the entry of recorded samples."""
     is_needless = len(entry.rounds) == 1 and entry.measurement.timing.method == "recorded"
     return replace(entry, rounds=()) if is_needless else entry

@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import pytest
 
+from pytest_tops.results import metrics
 from pytest_tops.results.measurement import bound_of
 from pytest_tops.results.timing import Estimate
 from tests.results.made import (
@@ -48,3 +49,20 @@ def test_a_wandering_clock_shows_how_much_of_the_work_waits_for_memory(share):
     wander = entry(power_limited(1, memory_share=share)).measurement.timing.wander
     assert wander.memory_share == pytest.approx(share, abs=0.03)
     assert wander.swing == pytest.approx(0.1, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("metric", "before", "after", "change"),
+    [
+        (metrics.SECONDS, 1, 2, -0.5),
+        (metrics.KERNELS, 1, 2, -0.5),
+        (metrics.WALL, 1, 2, -1),
+        (metrics.THROUGHPUT, 4, 1, -0.75),
+        (metrics.THROUGHPUT, -4, -2, 0.5),
+        (metrics.MEMORY, 0, 7, -1),
+        (metrics.MEMORY, 0, 0, 0),
+        (metrics.MEMORY, 1e-300, 1e30, -metrics.MAX_CHANGE),
+    ],
+)
+def test_a_metrics_change_is_negative_for_a_loss_and_finite(metric, before, after, change):
+    assert metric.change(before, after) == change

@@ -220,9 +220,8 @@ class JetsonClocks:
                 "check a lock with; use --tops-clocks=observe"
             )
         shown = self._tools.show() if self._has_root else None
-        lock_obstacle = board.lock_obstacle(shown)
-        if lock_obstacle:
-            raise lock_obstacle
+        if obstacle := board.lock_obstacle(shown):
+            raise obstacle
         if not board.devfreq.is_locked() or (shown and shown.memory_locked is False):
             return None
         return self._locked(shown)

@@ -1,4 +1,4 @@
-"""Facts about modules that no peak depends on, which the catalogue therefore leaves out."""
+"""Each module's memory and device-tree names. The catalogue has only what a peak needs."""
 
 from __future__ import annotations
 

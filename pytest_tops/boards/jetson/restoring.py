@@ -62,17 +62,17 @@ def difference_from_store(root: Path, tools: Tools) -> str | None:
         return f"/{STORE} is missing, unreadable or lacks the GPU's clock"
     for name, value in stored.items():
         now = read_text(root / name)
-        if now not in (None, value) and not (
-            "min_freq" in name and _is_throttled(root, now, value)
-        ):
+        if now is None or now == value:
+            continue
+        is_a_clock = "min_freq" in name and now.isdecimal()
+        if not (is_a_clock and _is_throttled(root, int(now), int(value))):
             return f"/{name} is {now}, not {value} as stored"
     return None
 
 
-def _is_throttled(root: Path, now: object, before: object) -> bool:
+def _is_throttled(root: Path, now: int, before: int) -> bool:
     """Whether heat explains that a limit is lower than it was."""
-    lower = str(now).isdecimal() and int(str(now)) < int(str(before))
-    return lower and JetsonSensors(root).is_throttled()
+    return now < before and JetsonSensors(root).is_throttled()
 
 
 def _wrong_mode(tools: Tools, earlier: Mode | None) -> str | None:
