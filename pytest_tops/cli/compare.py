@@ -62,7 +62,7 @@ def rules_of(arguments: argparse.Namespace) -> Rules:
 
 
 def without_the_baseline(paths: Sequence[Path], baseline: Path, stored: Run) -> list[Path]:
-    """A shell's `*` can match the baseline too, which would stand in for each absent board."""
+    """A shell's `*` can match the baseline too. Its entries would then hide an absent board."""
     results = [path for path in paths if not same_file(path, baseline)]
     if not results:
         absent = ", ".join(map(str, stored.targets)) or "none"

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import json
 import math
 import textwrap
 from dataclasses import asdict
@@ -16,7 +15,7 @@ from pytest_tops.gate.wording import format_clock, format_seconds
 from pytest_tops.profilers.explanation import Explanation, explain
 from pytest_tops.profilers.profile import Rating, Work
 from pytest_tops.profilers.reading import read_profile
-from pytest_tops.text import printable
+from pytest_tops.text import for_a_log, json_for_a_log, printable
 
 _WIDTH = 80
 _LABEL_WIDTH = 14
@@ -51,7 +50,9 @@ def main(arguments: argparse.Namespace) -> int:
     explanation = explain(
         profile, catalogue, device, arguments.wall, printable(arguments.file.stem)
     )
-    print(json.dumps(as_json(explanation), indent=2) if arguments.json else as_text(explanation))
+    print(
+        json_for_a_log(as_json(explanation)) if arguments.json else for_a_log(as_text(explanation))
+    )
     return int(explanation.failed)
 
 

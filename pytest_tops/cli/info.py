@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import getpass
-import json
 import os
 import sys
 from pathlib import Path
@@ -24,6 +23,7 @@ from pytest_tops.cli.findings import (
     has_jetson_files,
 )
 from pytest_tops.errors import TopsError
+from pytest_tops.text import for_a_log, json_for_a_log
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -62,7 +62,7 @@ def main(arguments: argparse.Namespace) -> int:
         examine(root, live, settings, load_catalogue(settings, found.note), found)
     else:
         write_bundle(bundle.destination(arguments.bundle), root, live, found)
-    print(json.dumps(as_document(found), indent=2) if arguments.json else as_text(found))
+    print(json_for_a_log(as_document(found)) if arguments.json else for_a_log(as_text(found)))
     if arguments.bundle is not None:
         print(f"Wrote {arguments.bundle}. Attach it to your bug report.", file=sys.stderr)
     return 0

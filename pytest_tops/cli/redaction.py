@@ -16,33 +16,11 @@ from pytest_tops.boards.sysfs import read_text, within
 REMOVED = "[removed]"
 # A name that is made of these words identifies nobody, and removing it would damage the files.
 # A Jetson's user is often called nvidia.
-COMMON_WORDS = frozenset(
-    [
-        "root",
-        "user",
-        "localhost",
-        "ubuntu",
-        "linux",
-        "nvidia",
-        "jetson",
-        "tegra",
-        "agx",
-        "orin",
-        "xavier",
-        "thor",
-        "nano",
-        "nx",
-        "super",
-        "4gb",
-        "8gb",
-        "16gb",
-        "32gb",
-        "64gb",
-        "gpu",
-        "cpu",
-        "cuda",
-    ]
-)
+COMMON_WORDS = {
+    *("root", "user", "localhost", "ubuntu", "linux", "nvidia", "jetson", "tegra", "cuda"),
+    *("agx", "orin", "xavier", "thor", "nano", "nx", "super", "gpu", "cpu"),
+    *("4gb", "8gb", "16gb", "32gb", "64gb"),
+}
 PRIVATE_FILE = re.compile(r"serial|uuid|ecid|boot_id|machine-id|hostname|address")
 # Of these files, only the matching parts are kept.
 NEEDED_PARTS = {

@@ -11,7 +11,7 @@ from pytest_tops.gate.twins import laggards
 from pytest_tops.gate.wording import listed, slowdown_reasons
 from pytest_tops.reports.data import ReportData
 from pytest_tops.reports.details import allowed_loss, caveats_by_kind
-from pytest_tops.reports.failures import Failure, deciding, failures_in
+from pytest_tops.reports.failures import Failure, deciding_finding, failures_in
 from pytest_tops.reports.phrases import Quoted, Words, counted, percent, without_id
 from pytest_tops.reports.summary import Row, Section
 from pytest_tops.results.run import RUN_ID, SLOWER
@@ -35,7 +35,9 @@ def advice_on(data: ReportData, sections: Sequence[Section], changes: Sequence[C
         is_worse = failures[0].verdict.status in SLOWER
         decision = "Do not roll this out." if is_worse else "Do not roll this out yet."
         return Advice(
-            failures[0].row.tone, decision, list(_against(failures, len(sections) > 1, changes))
+            failures[0].row.tone,
+            decision,
+            list(_reasons_against(failures, len(sections) > 1, changes)),
         )
     if data.run.update is not None:
         decision = "This run saved a baseline, so it does not say whether to roll out."
@@ -54,7 +56,7 @@ def advice_on(data: ReportData, sections: Sequence[Section], changes: Sequence[C
     return Advice("pass", "You can roll this out.", [reason, *loss])
 
 
-def _against(
+def _reasons_against(
     failures: Sequence[Failure], several: bool, changes: Sequence[Change]
 ) -> Iterator[str]:
     worst, *others = failures
@@ -79,12 +81,12 @@ def _against(
     if row.old and row.entry and verdict.cause == "efficiency":
         for largest in islice(kernel_changes(row.old, row.entry), 1):
             yield from (" The largest change: ", _shortened(largest.replace("`", "")), ".")
-    yield from _since(worst, changes)
+    yield from _when_it_began(worst, changes)
     worse = sum(each.verdict.status in SLOWER for each in others)
     counts = {"also got worse": worse, "could not be judged": len(others) - worse}
     if others:
-        said = [f"{counted(n, 'other result')} {what}" for what, n in counts.items() if n]
-        yield f" {listed(said)}."
+        phrases = [f"{counted(n, 'other result')} {what}" for what, n in counts.items() if n]
+        yield f" {listed(phrases)}."
 
 
 def _shortened(text: str) -> Quoted:
@@ -92,8 +94,8 @@ def _shortened(text: str) -> Quoted:
     return Quoted(text.rstrip(".") if len(text) <= MAX_QUOTE else f"{text[:MAX_QUOTE]} [...]")
 
 
-def _since(failure: Failure, changes: Sequence[Change]) -> Iterator[str]:
-    finding = deciding(failure.verdict)
+def _when_it_began(failure: Failure, changes: Sequence[Change]) -> Iterator[str]:
+    finding = deciding_finding(failure.verdict)
     key = failure.section.target, failure.verdict.id, finding and finding.metric
     steps = [c for c in changes if c.kind == "step" and (c.target, c.id, c.metric) == key]
     step = min(steps, key=lambda each: each.change, default=None)

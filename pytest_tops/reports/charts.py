@@ -10,7 +10,7 @@ from typing import Iterable, Iterator, NamedTuple, Sequence
 from pytest_tops.devices import format_bandwidth, format_ops
 from pytest_tops.gate.wording import format_clock, slowdown_reasons
 from pytest_tops.reports.phrases import achieved
-from pytest_tops.reports.scales import Scale, Tick, spread
+from pytest_tops.reports.scales import Scale, Tick, column_centre
 from pytest_tops.reports.summary import Row
 from pytest_tops.results.measurement import Measurement
 
@@ -18,7 +18,7 @@ MAX_COLUMN_LABELS = 14
 # Two labels must be this far apart, in per cent of a narrow chart.
 LABEL_WIDTH, LABEL_HEIGHT = 7, 4.5
 MAX_DOT_LABELS = 60
-# These count in labels from a dot, with the nearest first.
+# These are offsets from a dot, in label widths and heights. The nearest comes first.
 _LABEL_PLACES = sorted(
     ((across, down) for across in (1, -1, 2, -2, 3, -3, 4, -4) for down in range(-12, 13)),
     key=lambda place: (math.hypot(3 * place[0], place[1]), -place[1]),
@@ -64,7 +64,7 @@ class Chart:
     dots: list[Dot] = field(default_factory=list)
     labels: list[Label] = field(default_factory=list)
     path: list[tuple[float, float]] = field(default_factory=list)
-    """One line through many places, which takes far less room in the file than a stroke each."""
+    """One line through many points. It needs far fewer bytes than a stroke for each."""
     legend: list[tuple[Row, str]] = field(default_factory=list)
 
     def join_dots(self) -> None:
@@ -134,7 +134,11 @@ def clocks(rows: Sequence[Row]) -> Chart | None:
     chart.strokes += [level(y.down(hertz), "limit") for hertz in sorted(rated)]
     earlier = []
     for index, (row, measurement) in enumerate(measured):
-        x, now, old = spread(index, len(measured)), readings[row.number], before.get(row.number)
+        x, now, old = (
+            column_centre(index, len(measured)),
+            readings[row.number],
+            before.get(row.number),
+        )
         if old:
             earlier.append(Dot(x, y.down(old), "before", f"{row.name} before: {format_clock(old)}"))
         if now:
@@ -155,7 +159,7 @@ def temperatures(rows: Sequence[Row]) -> Chart | None:
     y = Scale.linear(known, 10)
     chart = Chart(_columns(measured), y.ticks("{:g}".format))
     for index, (row, measurement) in enumerate(measured):
-        x, celsius = spread(index, len(measured)), measurement.telemetry.celsius
+        x, celsius = column_centre(index, len(measured)), measurement.telemetry.celsius
         if celsius is not None:
             chart.dots.append(_reading(x, y.down(celsius), row, measurement, f"{celsius:.0f} C"))
     chart.join_dots()
@@ -180,7 +184,7 @@ def _label_dots(chart: Chart, texts: Sequence[str]) -> None:
     taken = {dot[:2] for dot in chart.dots}
     # The labels of the roofs end at the right edge.
     taken |= {(x, s.y2 - 3) for s in chart.strokes if s.label for x in (80, 87, 94)}
-    for dot, text in list(zip(chart.dots, texts))[: -MAX_DOT_LABELS - 1 : -1]:
+    for dot, text in reversed(list(zip(chart.dots, texts))[-MAX_DOT_LABELS:]):
         for across, down in _LABEL_PLACES:
             x, y = dot.x + across * LABEL_WIDTH, dot.y + down * LABEL_HEIGHT
             near = (abs(x - a) + 1 < LABEL_WIDTH and abs(y - b) < LABEL_HEIGHT for a, b in taken)
@@ -200,13 +204,16 @@ def _clock_of(measurement: Measurement) -> float | None:
 
 
 def _range_of(measurement: Measurement) -> tuple[float, ...]:
-    """A varying clock dips from its plateau."""
-    wander = measurement.timing.wander
-    return (wander.plateau_hz * (1 - wander.swing), wander.plateau_hz) if wander else ()
+    """The lowest and highest clock. A varying clock dips from its plateau."""
+    clock = measurement.timing.wander
+    return (clock.plateau_hz * (1 - clock.swing), clock.plateau_hz) if clock else ()
 
 
 def _columns(measured: Sequence[tuple[Row, Measurement]]) -> list[Tick]:
-    ticks = [Tick(spread(i, len(measured)), str(row.number)) for i, (row, _) in enumerate(measured)]
+    ticks = [
+        Tick(column_centre(i, len(measured)), str(row.number))
+        for i, (row, _) in enumerate(measured)
+    ]
     most = MAX_COLUMN_LABELS if len(ticks) < 100 else MAX_COLUMN_LABELS // 2
     return ticks[:: math.ceil(len(ticks) / most)]
 

@@ -8,8 +8,7 @@ from csv import DictWriter
 from typing import Iterator, Mapping, Sequence
 
 from pytest_tops.results.document import figures_of
-from pytest_tops.results.measurement import Measurement, MetricValue, is_timed
-from pytest_tops.results.metrics import SECONDS, TAIL
+from pytest_tops.results.metrics import SECONDS, stored_metrics
 from pytest_tops.results.rounding import FRACTION_PLACES, significant
 from pytest_tops.results.run import Entry, Header, Key, Run, Verdict, key_of
 from pytest_tops.text import printable
@@ -91,7 +90,7 @@ def _rows_of_an_entry(
         "cause": verdict.cause if verdict else None,
         "stack": ", ".join(f"{name} {version}" for name, version in sorted(entry.stack.items())),
     }
-    for name, (value, unit, better) in _metrics(entry.measurement).items():
+    for name, (value, unit, better) in stored_metrics(entry.measurement).items():
         yield {
             **shared,
             "metric": name,
@@ -101,14 +100,3 @@ def _rows_of_an_entry(
             "change": changes.get(name),
             **{each: figures.get(each) for each in FIGURES if name == SECONDS.name},
         }
-
-
-def _metrics(measurement: Measurement) -> Mapping[str, MetricValue]:
-    if measurement.metrics or not is_timed(measurement):
-        return measurement.metrics
-    version_1 = ((SECONDS, measurement.seconds), (TAIL, measurement.tail_seconds))
-    return {
-        metric.name: MetricValue(value, metric.unit, metric.better)
-        for metric, value in version_1
-        if value is not None
-    }

@@ -71,7 +71,7 @@ class _Timeline(NamedTuple):
     """The baseline, or else the shards of the first run."""
     later: Sequence[File]
     entries: tuple[Entry, ...]
-    """Those of `first`."""
+    """The entries of `first`, which the later files are judged against."""
     newest: Sequence[File]
     """The parts of `later` that give the verdict."""
 
@@ -94,6 +94,66 @@ class _Timeline(NamedTuple):
         return files
 
 
+class _Inputs:
+    """The files of a report, by time and by target."""
+
+    def __init__(self, given: Sequence[File], rules: Rules, baseline: File | None) -> None:
+        files = in_time_order(given, lambda file: file.run.header)
+        if baseline:
+            stored = entries_to_judge_by(baseline.run, (run for _, run in files), rules)
+            files = [File(baseline.name, Run(stored, header=baseline.run.header)), *files]
+        files = _with_one_name_per_mode(files)
+
+        self._has_a_baseline = baseline is not None
+        self._by_target: dict[Target, list[File]] = defaultdict(list)
+        for name, run in files:
+            for target in run.targets:
+                self._by_target[target].append(File(name, _part_of(run, target)))
+        self.timelines = _timelines(files, self._by_target, self._has_a_baseline)
+        self.results = files[1:] if baseline else files
+        self._earlier = before_the_newest_run(dict(self.results))
+
+    def compare(self, rules: Rules) -> Comparison:
+        parts = list(self._comparisons(rules))
+        absent = [absence for part in parts for absence in part.absent]
+        return Comparison(joined([part.run for part in parts]), (*absent, *self._absent_targets()))
+
+    def replaced(self) -> set[str]:
+        """The names of the files whose results all have newer ones."""
+        timelines = self.timelines.values()
+        names = {name for each in timelines for name, _ in each.later}
+        names -= {name for each in timelines for name, _ in each.newest}
+        if any(each.is_a_history for each in timelines):
+            names |= self._earlier & {name for name, run in self.results if not run.targets}
+        return names
+
+    def _comparisons(self, rules: Rules) -> Iterator[Comparison]:
+        for target, each in self.timelines.items():
+            files = each.later if self._has_a_baseline else self._by_target[target]
+            require_a_known_order(files, dict(each.newest))
+            yield compare_files(Run(each.entries), dict(each.newest), rules, self._earlier)
+
+        replaced = self.replaced()
+        for name, run in self.results:
+            if not run.targets and name not in replaced:
+                yield compare_files(Run(), {name: run}, rules)  # A run with no result is red.
+            elif run.targets and self.timelines.keys().isdisjoint(run.targets):
+                yield _with_its_own_verdicts(File(name, run), self._by_target[run.targets[0]])
+
+    def _absent_targets(self) -> Iterator[Absence]:
+        """The targets that have nothing to compare, in a report where others have."""
+        if not (self.timelines or self._has_a_baseline):
+            return
+        # A board that first appears in the newest run is new, and not absent.
+        newest = set()
+        if any(each.first[-1].name in self._earlier for each in self.timelines.values()):
+            newest = {name for name, run in self.results if run.header} - self._earlier
+        for target, files in self._by_target.items():
+            if target not in self.timelines and files[-1].name not in newest:
+                detail = "" if self._has_a_baseline else f" after {files[-1].name}"
+                yield Absence.of_target(target, files[0].run.entries, detail)
+
+
 def report_data(
     files: Sequence[File], rules: Rules | None = None, baseline: File | None = None
 ) -> ReportData:
@@ -101,76 +161,39 @@ def report_data(
 
     Other files keep their verdicts.
     """
-    rules, given = rules or Rules(), files
-    files = in_time_order(files, lambda file: file.run.header)
-    if baseline:
-        stored = entries_to_judge_by(baseline.run, (run for _, run in files), rules)
-        files = [File(baseline.name, Run(stored, header=baseline.run.header)), *files]
-    elif rules.against:
+    rules = rules or Rules()
+    if rules.against and not baseline:
         raise TopsError("--against needs --baseline FILE, which holds that unit's entries")
-    files = _with_one_name_per_mode(files)
-    holders: dict[Target, list[File]] = defaultdict(list)
-    for name, run in files:
-        for target in run.targets:
-            holders[target].append(File(name, _part_of(run, target)))
-    timelines = _timelines(files, holders, baseline is not None)
-    if not (timelines or baseline) and (
-        rules.tolerance is not None or rules.strict or rules.require_all
-    ):
+    inputs = _Inputs(files, rules, baseline)
+    timelines = inputs.timelines
+    needs_a_comparison = rules.tolerance is not None or rules.strict or rules.require_all
+    if needs_a_comparison and not (timelines or baseline):
         raise TopsError(
             "--tolerance, --strict and --require-all need --baseline, or two runs of one target"
         )
 
-    results = files[1:] if baseline else files
-    earlier = before_the_newest_run(dict(results))
     own_rules = rules._replace(against=None)  # The baseline already has that unit's entries.
-    parts = []
-    for target, each in timelines.items():
-        require_a_known_order(each.later if baseline else holders[target], dict(each.newest))
-        parts.append(compare_files(Run(each.entries), dict(each.newest), own_rules, earlier))
-    histories = {t: each.history(own_rules) for t, each in timelines.items() if each.is_a_history}
-    replaced = {name for each in timelines.values() for name, _ in each.later}
-    replaced -= {name for each in timelines.values() for name, _ in each.newest}
-    for name, run in results:
-        if not run.targets and histories and name in earlier:
-            replaced.add(name)
-        elif not run.targets:
-            parts.append(compare_files(Run(), {name: run}, own_rules))  # It is red.
-        elif timelines.keys().isdisjoint(run.targets):
-            parts.append(_as_it_is(File(name, run), holders[run.targets[0]]))
-
-    absent = [absence for part in parts for absence in part.absent]
-    # In the files of the newest run, a board may appear for the first time.
-    newcomers = set()
-    if any(each.first[-1].name in earlier for each in timelines.values()):
-        newcomers = {name for name, run in results if run.header} - earlier
-    if timelines or baseline:
-        absent += [
-            Absence.of_target(
-                target, held[0].run.entries, "" if baseline else f" after {held[-1].name}"
-            )
-            for target, held in holders.items()
-            if target not in timelines and held[-1].name not in newcomers
-        ]
-    whole = Comparison(joined([part.run for part in parts]), tuple(absent))
+    whole = inputs.compare(own_rules)
     basis = judged_against(rules.against)
-    warnings = tuple(dict.fromkeys(_own_baselines(timelines.values())))
+    warnings = tuple(dict.fromkeys(_compared_with_themselves(timelines.values())))
     if not baseline:
-        remarks = tuple(islice(_on_the_first_run(timelines.values(), given), 1))
+        remarks = tuple(islice(_on_the_first_run(timelines.values(), files), 1))
         # If a board's clock was wrong, old and new are swapped, and a loss looks like a gain.
         if any(verdict.status == "improved" for verdict in whole.run.verdicts):
             warnings += remarks
         else:
             basis += remarks
     return ReportData(
-        whole.enforced(rules),
-        {entry.key: entry for timeline in timelines.values() for entry in timeline.entries},
-        (baseline, *results) if baseline else tuple(files),
-        histories,
-        basis,
-        whole.absences(rules),
-        warnings,
-        replaced,
+        run=whole.enforced(rules),
+        baseline={entry.key: entry for each in timelines.values() for entry in each.entries},
+        files=(baseline, *inputs.results) if baseline else tuple(inputs.results),
+        histories={
+            t: each.history(own_rules) for t, each in timelines.items() if each.is_a_history
+        },
+        basis=basis,
+        absences=whole.absences(rules),
+        warnings=warnings,
+        replaced=inputs.replaced(),
     )
 
 
@@ -188,7 +211,7 @@ def _on_the_first_run(timelines: Iterable[_Timeline], given: Sequence[File]) -> 
             yield f"Judged against {first[0].name}, whose run began first"
 
 
-def _own_baselines(timelines: Iterable[_Timeline]) -> Iterator[str]:
+def _compared_with_themselves(timelines: Iterable[_Timeline]) -> Iterator[str]:
     for each in timelines:
         stored = {entry.key: entry.measurement for entry in each.entries}
         for name, run in each.newest:
@@ -198,28 +221,32 @@ def _own_baselines(timelines: Iterable[_Timeline]) -> Iterator[str]:
 
 
 def _timelines(
-    files: Sequence[File], holders: Mapping[Target, Sequence[File]], has_a_baseline: bool
+    files: Sequence[File], by_target: Mapping[Target, Sequence[File]], has_a_baseline: bool
 ) -> dict[Target, _Timeline]:
     if has_a_baseline:
         known = files[0].run.targets
-        for target, held in holders.items():
+        for target, own_files in by_target.items():
             if target not in known:
                 lack = what_is_lacking(
-                    files[0].run.entries, target, (), f"{target} of {held[0].name}"
+                    files[0].run.entries, target, (), f"{target} of {own_files[0].name}"
                 )
                 raise TopsError(f"the baseline has {lack}")
-        return {target: _Timeline.of(held, 1) for target, held in holders.items() if len(held) > 1}
+        return {
+            target: _Timeline.of(own_files, 1)
+            for target, own_files in by_target.items()
+            if len(own_files) > 1
+        }
     timelines = {
-        target: _Timeline.of(held, first_run_length(runs))
-        for target, held in holders.items()
-        if not are_one_run(runs := [run for _, run in held])
+        target: _Timeline.of(own_files, first_run_length(runs))
+        for target, own_files in by_target.items()
+        if not are_one_run(runs := [run for _, run in own_files])
     }
     _require_a_match(files, timelines)
     return timelines
 
 
-def _as_it_is(file: File, shards: Sequence[File]) -> Comparison:
-    """What all shards left out is counted once, with the first of them."""
+def _with_its_own_verdicts(file: File, shards: Sequence[File]) -> Comparison:
+    """An entry that all shards left out is counted once, with the first shard."""
     left_out = file.run.left_out if file.name == shards[0].name else ()
     left_out = tuple(each for each in left_out if all(each in run.left_out for _, run in shards))
     # Among other files' verdicts, a verdict on a whole run must name its target.
@@ -241,15 +268,17 @@ def _with_one_name_per_mode(files: Sequence[File]) -> list[File]:
 
 
 def _require_a_match(files: Sequence[File], compared: Collection[Target]) -> None:
-    """An upgrade whose baseline is of another target must not pass as a fleet."""
+    """Refuses a result whose baseline is for another target, which would look like a fleet."""
     first = files[0].run
     seen = set(first.targets)
     for name, run in files[1:]:
-        lone = [target for target in run.targets if target not in compared]
+        unmatched = [target for target in run.targets if target not in compared]
         follows_a_baseline = run.verdicts and first.entries and not first.verdicts
-        if lone and (follows_a_baseline or seen.intersection(run.targets, compared)):
+        if unmatched and (follows_a_baseline or seen.intersection(run.targets, compared)):
             others = ", ".join(sorted(map(str, seen)))
-            raise TopsError(f"the baseline has nothing for {lone[0]} of {name} (it has {others})")
+            raise TopsError(
+                f"the baseline has nothing for {unmatched[0]} of {name} (it has {others})"
+            )
         seen.update(run.targets)
 
 

@@ -1,4 +1,4 @@
-"""What lies behind a row: its other metrics, limits, rounds and kernels, and its stack."""
+"""The details of a row: its other metrics, limits, rounds and kernels, and its stack."""
 
 from __future__ import annotations
 
@@ -47,7 +47,7 @@ class Caveats(NamedTuple):
     of_the_run: Sequence[str]
     of_rows: Sequence[str]
     harmless: Sequence[str]
-    """No reason to doubt a pass: gains, accepted regressions, and which baseline was used."""
+    """These leave a pass in no doubt: gains, accepted regressions, and which baseline was used."""
 
 
 def allowed_loss(row: Row) -> str:
@@ -83,12 +83,14 @@ def metric_cells(row: Row) -> list[MetricCell]:
         if metric and metric.name in row.entry.limits:
             limits.append(f"limit {format_value(row.entry.limits[metric.name], metric.unit)}")
         cells.append(
-            MetricCell(title, now, before.get(title, ""), _how(compared), _tone(own), limits)
+            MetricCell(
+                title, now, before.get(title, ""), _change_in_words(compared), _tone(own), limits
+            )
         )
     return cells
 
 
-def _how(finding: Finding | None) -> str:
+def _change_in_words(finding: Finding | None) -> str:
     if finding is None or finding.change is None:
         return ""
     if not round(finding.change, 3):

@@ -93,9 +93,9 @@ def _named(run: Run) -> Iterator[tuple[str, Measurement]]:
     # The figures of a test that broke would become the standard for the next run's.
     broken = {(target, v.id) for target, v, _ in run.judged() if v.status == "error"}
     # In a run with verdicts, an entry without one is a baseline's entry that got no result.
-    judged = {entry.key for _, _, entry in run.judged() if entry}
+    left_out = {entry.key for entry in run.unjudged()} if run.verdicts else set()
     for entry in run.entries:
-        if run.verdicts and entry.key not in judged:
+        if entry.key in left_out:
             continue
         if broken.isdisjoint([(entry.target, entry.id), (entry.target, entry.test)]):
             # Bencher's format has no place for a unit, and a new unit must begin a new series.

@@ -94,7 +94,7 @@ def failures_in(sections: Sequence[Section]) -> list[Failure]:
         return (
             verdict.status not in SLOWER,
             verdict.cause not in ("output", "absent"),
-            -_size(failure.row, verdict),
+            -_severity(failure.row, verdict),
             WORST_FIRST.index(verdict.status),
         )
 
@@ -110,14 +110,19 @@ def plain_cause(row: Row) -> str:
 
 def plain_message(row: Row) -> list[str]:
     """The message's lines. The first loses its cause, which `Failure.why` gives."""
-    headline, *rest = printable_lines(row.message)
-    again = f"{printable(row.verdict.id if row.verdict else '')} regressed: "
+    headline, *rest = lines = printable_lines(row.message)
+    if row.verdict is None or row.verdict.of_a_failed_test:  # That text is the test's own.
+        return lines
+    again = f"{printable(row.verdict.id)} regressed: "
     rest = [f"  {'also':<10}  {x[len(again) :]}" if x.startswith(again) else x for x in rest]
     return [in_plain_words(line) for line in (_CAUSE.sub("", headline), *rest)]
 
 
 def in_plain_words(text: str) -> str:
-    """Replaces the short names of causes and timing methods, which logs and files keep."""
+    """Replaces the short names of causes and timing methods.
+
+    It works on the text, since a result file keeps a message and not its parts.
+    """
     text = _CAUSE.sub(lambda found: f"; cause: {CAUSES[found[1]][0]}", text)
     return _METHOD_CHANGE.sub(lambda found: method_change(*found.groups()), text)
 
@@ -128,7 +133,7 @@ def method_change(before: str, now: str) -> str:
     return f"it is now timed {METHODS.get(now, now)}, and was timed {METHODS.get(before, before)}"
 
 
-def deciding(verdict: Verdict) -> Finding | None:
+def deciding_finding(verdict: Verdict) -> Finding | None:
     outcome = verdict.status, verdict.cause
     return next((each for each in verdict.findings if (each.status, each.cause) == outcome), None)
 
@@ -140,9 +145,9 @@ def times_worse(metric: str, change: float) -> float:
     return 1 / (1 + change) if change > -1 else math.inf
 
 
-def _size(row: Row, verdict: Verdict) -> float:
+def _severity(row: Row, verdict: Verdict) -> float:
     """As `times_worse`, but a missed floor or limit counts from that bound."""
-    finding = deciding(verdict)
+    finding = deciding_finding(verdict)
     if finding and finding.change is not None:
         return times_worse(finding.metric, finding.change)
     if finding and row.entry and verdict.status == "below-floor":

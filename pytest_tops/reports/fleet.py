@@ -1,4 +1,4 @@
-"""Several targets beside each other: the odd board, and speed and energy by power mode."""
+"""Compares several targets: the boards that differ, and speed and energy by power mode."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ class ModeRow(NamedTuple):
     least_energy: bool
 
 
-def odd_boards(run: Run, sections: Sequence[Section]) -> Iterator[Words]:
+def boards_that_differ(run: Run, sections: Sequence[Section]) -> Iterator[Words]:
     """Names the targets that are absent, that fail while others do not, or that lag."""
     boards = [section for section in sections if section.target]
     causes = {
@@ -103,7 +103,7 @@ def _mode_rows(entries: Sequence[Entry]) -> list[ModeRow]:
     entries = sorted(entries, key=lambda entry: entry.measurement.seconds)
     changes = [speed_change(entries[0].measurement, entry.measurement) for entry in entries]
     energies = [_joules_per_call(entry.measurement) for entry in entries]
-    # The least of only some modes, or of different work, would be a false claim.
+    # The minimum is shown only if every mode has an energy, and for the same work.
     least = None if None in (*energies, *changes) else min(filter(None, energies))
     with_units = len({entry.target.unit for entry in entries}) > 1
     return [
@@ -126,7 +126,7 @@ def _mode_of(entry: Entry, with_unit: bool) -> str:
 
 
 def _joules_per_call(measurement: Measurement) -> float | None:
-    """With one operation per call, `ops_per_joule` decides whether the mean power can be used."""
+    """Counts a call as one operation, since `ops_per_joule` knows when the mean power is valid."""
     calls = replace(measurement, workload=replace(measurement.workload, ops=1)).ops_per_joule
     return 1 / calls if calls else None
 

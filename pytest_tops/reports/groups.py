@@ -1,4 +1,4 @@
-"""The built-in suite's results by group, and what a run of it leaves open."""
+"""The built-in suite's results by group, and notes on what it does not cover."""
 
 from __future__ import annotations
 
@@ -24,12 +24,12 @@ class GroupOutcome(NamedTuple):
 
 
 def group_of_verdict(verdict: Verdict) -> Group | None:
-    """Blocking launches are a fault of the driver's settings, whichever test meets them."""
+    """CUDA_LAUNCH_BLOCKING is a setting of the driver, whichever test it stops."""
     return "driver" if verdict.cause == LAUNCH_BLOCKING else group_of(verdict.id)
 
 
 def place_of(group: Group | None) -> int:
-    """What has no group comes first, so that it is under no group's heading."""
+    """Rows with no group come first, so that they are under no group's heading."""
     return GROUPS.index(group) if group else -1
 
 

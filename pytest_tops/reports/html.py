@@ -27,7 +27,7 @@ from pytest_tops.reports.soak_charts import soak_charts
 from pytest_tops.reports.summary import Row
 from pytest_tops.text import printable
 
-# The ends of the bars of change. A larger change runs off the end, and its figure tells the rest.
+# The bars of change end at one of these. A larger change is cut off, but its figure is shown.
 BAR_LIMITS = (0.05, 0.1, 0.2, 0.5, 1.0)
 
 

@@ -11,7 +11,7 @@ from pytest_tops.reports.advice import advice_on
 from pytest_tops.reports.data import ReportData
 from pytest_tops.reports.details import allowed_loss, other_changes, plain_notes, stack_of
 from pytest_tops.reports.failures import failures_in, plain_cause, plain_message
-from pytest_tops.reports.fleet import odd_boards, power_modes
+from pytest_tops.reports.fleet import boards_that_differ, power_modes
 from pytest_tops.reports.groups import GroupOutcome, limits_of, outcomes_by_group
 from pytest_tops.reports.phrases import Quoted, Words, achieved, percent, short_names
 from pytest_tops.reports.summary import (
@@ -70,7 +70,7 @@ def _pieces(data: ReportData) -> Iterator[str]:
     yield _paragraph([f"**{decision}** ", *reasons])
     yield from _groups(outcomes_by_group(data.run.verdicts))
     yield from (f"\n{line}\n" for line in limits_of(data.run))
-    yield from map(_paragraph, odd_boards(data.run, sections))
+    yield from map(_paragraph, boards_that_differ(data.run, sections))
     for failure in failures_in(sections):
         headline, *rest = failure.lines
         why = [f"  {'why':<10}  {failure.why}"] if failure.why else []

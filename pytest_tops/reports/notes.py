@@ -1,4 +1,4 @@
-"""The notes under a table of measurements. What holds for many rows is said once."""
+"""The notes under a table of measurements. A note that applies to many rows is shown once."""
 
 from __future__ import annotations
 

@@ -10,7 +10,7 @@ from pytest_tops.results.overwriting import same_file
 
 
 def is_step_summary(path: Path) -> bool:
-    """GitHub's summary is new for each step and holds other tools' text too."""
+    """Whether this is GitHub's step summary, which holds other tools' text too."""
     summary = os.environ.get("GITHUB_STEP_SUMMARY", "")
     return bool(summary) and same_file(path, Path(summary))
 

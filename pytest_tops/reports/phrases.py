@@ -49,23 +49,26 @@ def message_of(verdict: Verdict) -> str:
 
 
 def is_not_gated(verdict: Verdict) -> bool:
-    """A report says this once for all such tests."""
+    """Whether the built-in test is newer than the baseline. Reports say that once for all."""
     return verdict.status == "new" and verdict.headline.endswith(NOT_GATED)
 
 
 def remarks_on(verdict: Verdict) -> list[str]:
     """What a reader must know about a green verdict."""
+    if verdict.failed:
+        return []
+    lines = verdict.message.splitlines()
     if verdict.status != "improved":
-        return [] if verdict.failed else verdict.message.splitlines()[is_not_gated(verdict) :]
+        return lines[1:] if is_not_gated(verdict) else lines
     gains = other_gains(verdict)
     if is_implausible(verdict):
         gains = [f"{verdict.id} gained {percent(verdict.change)}; {IMPLAUSIBLE}"]
     about_the_gain = (f"{printable(verdict.id)} improved", "  ")
-    return gains + [x for x in verdict.message.splitlines() if not x.startswith(about_the_gain)]
+    return gains + [line for line in lines if not line.startswith(about_the_gain)]
 
 
 def other_gains(verdict: Verdict) -> list[str]:
-    """A table gives the change of the time or of a user's number, but not of another metric."""
+    """The gains that a table does not show. It has only the time, or a user's number."""
     return [
         f"{verdict.id}: {each.metric} improved by {percent(each.change)}"
         for each in verdict.findings
@@ -74,7 +77,7 @@ def other_gains(verdict: Verdict) -> list[str]:
 
 
 def without_id(remark: str, identity: str) -> str:
-    """For a remark under its own row."""
+    """Shortens a remark that is shown under its own row."""
     remark, identity = printable(remark), printable(identity)
     openings = {f"{identity}: ": "", f"{identity} ": "it ", f"WARNING for {identity}:": "WARNING:"}
     for opening, short in openings.items():

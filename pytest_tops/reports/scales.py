@@ -20,7 +20,7 @@ class Scale:
     high: float
     marks: Sequence[float]
     """Round values between the two."""
-    warp: Callable[[float], float] = float
+    transform: Callable[[float], float] = float
 
     @classmethod
     def linear(cls, values: Iterable[float], min_span: float) -> Scale:
@@ -44,8 +44,8 @@ class Scale:
         return cls(min(low, marks[0]), high, marks, math.log10)
 
     def across(self, value: float) -> float:
-        low, high = self.warp(self.low), self.warp(self.high)
-        return round(100 * (self.warp(value) - low) / (high - low), 2)
+        low, high = self.transform(self.low), self.transform(self.high)
+        return round(100 * (self.transform(value) - low) / (high - low), 2)
 
     def down(self, value: float) -> float:
         return round(100 - self.across(value), 2)
@@ -54,6 +54,6 @@ class Scale:
         return [Tick(self.across(mark), label(mark)) for mark in self.marks]
 
 
-def spread(index: int, count: int) -> float:
+def column_centre(index: int, count: int) -> float:
     """The middle of one of `count` equal columns."""
     return round(100 * (index + 0.5) / count, 2)

@@ -100,7 +100,7 @@ class Row:
 
     @property
     def tolerance(self) -> float | None:
-        """That of its change. Where the host limits a built-in test, noise has set it."""
+        """The tolerance of `change`. For a built-in test that the host limits, noise sets it."""
         resolution = self.verdict.resolution if self.verdict else None
         if self.entry and is_host_bound(self.entry) and resolution:
             return resolution
@@ -108,7 +108,7 @@ class Row:
 
     @property
     def parts(self) -> Parts | None:
-        """Uses the gate's efficiency, so the SM clock has no part in memory-bound work."""
+        """Splits the change as the gate does, so the SM clock has no part in memory-bound work."""
         if not (self.entry and self.old) or self.change is None:
             return None
         old, new = rounded(self.old.measurement), rounded(self.entry.measurement)
@@ -159,7 +159,7 @@ class Section:
 
 
 def outcome_of(run: Run) -> Outcome:
-    unjudged = len(_unjudged(run))
+    unjudged = len(run.unjudged())
     tones = {*map(tone_of, run.verdicts), *(["unjudged"] if unjudged else [])}
     tone = next((tone for tone in TITLES if tone in tones), "unjudged")
     details = [totals(run)] if run.verdicts else []
@@ -179,8 +179,8 @@ def sections_of(data: ReportData) -> list[Section]:
     found: dict[Target | None, list[tuple[str, Verdict | None, Entry | None]]] = defaultdict(list)
     for target, verdict, entry in run.judged():
         found[target].append((verdict.id, verdict, entry))
-    for lone in _unjudged(run):
-        found[lone.target].append((lone.id, None, lone))
+    for entry in run.unjudged():
+        found[entry.target].append((entry.id, None, entry))
 
     sections = []
     for target in sorted(found, key=lambda target: key_of(target, "")):
@@ -238,11 +238,6 @@ def caveats_of(data: ReportData) -> Iterator[str]:
     if failed and not data.run.failed:
         others = f", as did {len(failed) - 1} earlier" * (len(failed) > 1)
         yield f"{failed[-1]} failed in its own run{others}, which this verdict does not count"
-
-
-def _unjudged(run: Run) -> list[Entry]:
-    judged = {entry.key for _, _, entry in run.judged() if entry}
-    return [entry for entry in run.entries if entry.key not in judged]
 
 
 def _order_measured(files: Iterable[File]) -> dict[Key, int]:

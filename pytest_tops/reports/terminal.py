@@ -83,7 +83,7 @@ def table(
 
 
 def limits(run: Run, width: int) -> Iterator[Line]:
-    """What a run of the built-in suite leaves open. These lines come last."""
+    """What the built-in suite does not cover. These lines come last."""
     return fitted(map(Line, limits_of(run)), width)
 
 
@@ -122,7 +122,7 @@ def failures(run: Run, width: int) -> Iterator[Line]:
 
 
 def update(done: Update, width: int, verbosity: int = 0) -> Iterator[Line]:
-    """A quiet run shows only the notable changes. Many others would repeat the table."""
+    """A quiet run shows only the notable changes. If there are many others, they are counted."""
     changes = list(_changes(done))
     plain = Counter(text.split()[0] for text, notable in changes if not notable)
     in_full = verbosity > 0 or (verbosity == 0 and sum(plain.values()) <= MAX_NAMES)
@@ -190,12 +190,13 @@ def _rows(run: Run, names: dict[str, str], width: int, verbosity: int) -> Iterat
     for target, rows in tables.items():
         if len(tables) > 1 or len(run.targets) > 1:
             yield Line(f"-- {target or 'the whole run'} --")
-        group = None
-        for cells, verdict, entry in sorted(
-            rows, key=lambda x: place_of(group_of_verdict(x.verdict))
-        ):
-            if group != (group := group_of_verdict(verdict)):
+        rows.sort(key=lambda row: place_of(group_of_verdict(row.verdict)))
+        previous_group = None
+        for cells, verdict, entry in rows:
+            group = group_of_verdict(verdict)
+            if group != previous_group:
                 yield Line(f"{group}:")
+            previous_group = group
             yield from laid_out(cells, verdict.failed)
             if verdict.cause:
                 yield Line(f"  cause: {verdict.cause}", verdict.failed)
@@ -207,7 +208,7 @@ def _rows(run: Run, names: dict[str, str], width: int, verbosity: int) -> Iterat
 
 
 def _metrics(run: Run, names: dict[str, str], width: int) -> Iterator[Line]:
-    """A line for each measurement. If words make a line too long, they become headings."""
+    """A line for each measurement, or a table if any line would be too long."""
     lines = metric_notes(run, names)
     if all(len(line) <= width for line in lines):
         yield from map(Line, lines)

@@ -11,17 +11,17 @@ from pytest_tops.reports.charts import Chart, Dot, Stroke, level
 from pytest_tops.reports.data import File, ReportData
 from pytest_tops.reports.details import COMMAND
 from pytest_tops.reports.phrases import achieved, percent, tolerance_of_the_change, tone_of
-from pytest_tops.reports.scales import Scale, Tick, spread
+from pytest_tops.reports.scales import Scale, Tick, column_centre
 from pytest_tops.reports.summary import Fact, Row, Section, facts
-from pytest_tops.results.measurement import VALUE, Measurement, is_timed
-from pytest_tops.results.metrics import METRICS, SECONDS
+from pytest_tops.results.measurement import Measurement
+from pytest_tops.results.metrics import Metric, metrics_of, stored_metrics
 from pytest_tops.results.run import Entry, Target, Verdict
 
 if TYPE_CHECKING:
     from pytest_tops.gate.history import Change
 
 # A number that began near zero can change by more than any scale holds.
-MAX_CHANGE = 1e6
+MAX_GAIN = 1e6
 MAX_DOTS = 40
 MAX_VALUES = 8000
 """A page lists about this many values, which is a year of nights for the built-in suite."""
@@ -54,7 +54,7 @@ class History(NamedTuple):
     listed_runs: Sequence[ListedRun]
     trends: Sequence[Trend]
     every: int
-    """Of the runs at which nothing changed, one in this many is listed."""
+    """If this is 3, every third run is listed, besides those at which something changed."""
 
 
 class _Point(NamedTuple):
@@ -112,10 +112,12 @@ def _history(
     for row in rows:
         if row.entry and series[row.entry.id]:
             own = [change for change in changes if change.id == row.entry.id]
-            main = VALUE if row.holds_a_number else SECONDS.name
-            for metric in dict.fromkeys([main, *(change.metric for change in own)]):
-                steps = {places[c.file] for c in own if (c.kind, c.metric) == ("step", metric)}
-                trends.append(_trend(row, metric, series[row.entry.id], files, steps, regular))
+            points = series[row.entry.id]
+            main, *others = metrics_of(points[-1].entry.measurement)
+            changed = {change.metric for change in own}
+            for metric in (main, *(each for each in others if each.name in changed)):
+                steps = {places[c.file] for c in own if (c.kind, c.metric) == ("step", metric.name)}
+                trends.append(_trend(row, metric, points, files, steps, regular))
     has_steps = any(change.kind == "step" for change in changes)
     return History(
         len(files), has_steps, listed_runs, [trend for trend in trends if trend.values], every
@@ -124,31 +126,31 @@ def _history(
 
 def _trend(
     row: Row,
-    metric: str,
+    metric: Metric,
     points: Sequence[_Point],
     files: Sequence[File],
     steps: Collection[int],
     regular: Collection[int],
 ) -> Trend:
     """Each value is compared with the first one of the same workload."""
-    newest, is_main = points[-1].entry, metric in (SECONDS.name, VALUE)
+    newest = points[-1].entry
+    is_main = metric == metrics_of(newest.measurement)[0]
     points = [
         point
         for point in points
         if not point.entry.measurement.workload.differences(newest.measurement.workload)
-        and (is_main or metric in point.entry.measurement.metrics)
+        and (is_main or metric.name in point.entry.measurement.metrics)
     ]
-    gains = [_gain(points[0].entry.measurement, p.entry.measurement, metric) for p in points]
+    gains = [_gain(metric, points[0].entry.measurement, p.entry.measurement) for p in points]
     limit = -tolerance_of_the_change(newest) if is_main else 0
     y = Scale.linear([*gains, limit, 0], 0.05)
     chart = Chart(_dates(files), y.ticks(_round_percent))
     chart.strokes += [level(y.down(limit), "limit")] if limit else []
     values = []
     for (place, entry, verdict), gain in zip(points, gains):
-        x, measurement = spread(place, len(files)), entry.measurement
-        figure = (
-            achieved(measurement) if is_main else format_value(*measurement.metrics[metric][:2])
-        )
+        x, measurement = column_centre(place, len(files)), entry.measurement
+        number, unit, _ = stored_metrics(measurement)[metric.name]
+        figure = achieved(measurement) if is_main else format_value(number, unit)
         value = Value(_label(files, place), figure, percent(gain, "+"), tone_of(verdict))
         chart.path.append((x, y.down(gain)))
         is_marked = place in steps or place == points[-1].place
@@ -159,17 +161,12 @@ def _trend(
             chart.strokes.append(Stroke(x, 0, x, 100, "step"))
         if is_marked or place in regular or place + 1 in steps:
             values.append(value)
-    titles = {each.name: each.title for each in METRICS}
-    return Trend(row, "" if is_main else titles.get(metric, metric), chart, values)
+    return Trend(row, "" if is_main else metric.title, chart, values)
 
 
-def _gain(old: Measurement, new: Measurement, metric: str) -> float:
-    """As in a verdict, a loss is negative, and any change from zero counts as 100%."""
-    if metric == SECONDS.name and is_timed(new):
-        return min(old.seconds / new.seconds - 1, MAX_CHANGE)
-    before, (after, _, better) = old.metrics[metric].value, new.metrics[metric]
-    rise = max(-MAX_CHANGE, min((after - before) / (abs(before or after) or 1), MAX_CHANGE))
-    return rise if better == "higher" else -rise
+def _gain(metric: Metric, old: Measurement, new: Measurement) -> float:
+    before, after = (stored_metrics(each)[metric.name].value for each in (old, new))
+    return max(-MAX_GAIN, min(metric.change(before, after), MAX_GAIN))
 
 
 def _round_percent(fraction: float) -> str:
@@ -178,7 +175,9 @@ def _round_percent(fraction: float) -> str:
 
 def _label(files: Sequence[File], place: int) -> str:
     header = files[place].run.header
-    return header.time[:10] if header else f"run {place + 1}" if place else "baseline"
+    if header:
+        return header.time[:10]
+    return f"run {place + 1}" if place else "baseline"
 
 
 def _dates(files: Sequence[File]) -> list[Tick]:

@@ -23,6 +23,14 @@ def read_run(path: Path) -> Run:
     return run_from_document(_read_document(path))
 
 
+def distinct(paths: Iterable[Path]) -> list[Path]:
+    """Keeps the first name of each file. A file that two patterns match is still one run."""
+    found: dict[str, Path] = {}
+    for path in paths:
+        found.setdefault(os.path.realpath(path), path)
+    return list(found.values())
+
+
 def write_run(path: Path, run: Run) -> None:
     with _writing(path) as real_path:
         _replace(real_path, run_to_document(run))

@@ -149,6 +149,18 @@ def metrics_of(measurement: Measurement) -> Sequence[Metric]:
     return [Metric(VALUE, VALUE, unit, better, cause="metric")]
 
 
+def stored_metrics(measurement: Measurement) -> Mapping[str, MetricValue]:
+    """The metrics by name. A version 1 entry has only its time, and sometimes a tail."""
+    if measurement.metrics:
+        return measurement.metrics
+    values = ((SECONDS, measurement.seconds), (TAIL, measurement.tail_seconds))
+    return {
+        metric.name: MetricValue(value, metric.unit, metric.better)
+        for metric, value in values
+        if value is not None
+    }
+
+
 def with_metrics(
     measurement: Measurement, taken: Mapping[str, Estimate | float | None] | None = None
 ) -> Measurement:

@@ -57,6 +57,12 @@ def test_the_configs_power_mode_is_the_one_that_is_checked(simulate, info, tmp_p
     assert info("--json")["problems"] == []
 
 
+def test_a_copied_systems_text_cannot_act_on_the_terminal(simulate, info):
+    board = simulate("orin-nx")
+    board.write({"sys/module/nvidia/version": "1\x1b[2J\n::error::x"})
+    assert "1\\x1b[2J\n:\\:error::x" in info("--root", str(board.root))
+
+
 def test_a_copied_system_is_read_and_none_of_its_programs_run(simulate, info):
     board = simulate("orin-nx")
     found = info("--root", str(board.root), "--json")

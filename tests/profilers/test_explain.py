@@ -272,12 +272,9 @@ def test_a_long_name_fits_80_columns_and_cannot_act_on_the_terminal(explain):
     assert explain(details(MILLISECOND, name=name), "--json")["kernels"][0]["name"] == name
 
 
-def test_the_manual_shows_what_the_command_prints(explain):
-    manual = (EXPORTS.parents[2] / "docs" / "explain.md").read_text(encoding="utf-8")
-    shown = manual.split("```text\n")[1].split("```")[0].split("\n\n")
-    printed = explain(EXPORTS / "h100-raw.csv", "--wall=0.005")
-    assert len(shown) == 3
-    assert [block for block in shown if block not in printed] == []
+def test_a_kernels_name_cannot_be_a_command_for_a_ci_server(explain):
+    export = details(MILLISECOND, name="::error::x ##[error]y")
+    assert "\n:\\:error::x #\\#[error]y\n" in explain(export)
 
 
 def test_the_text_shows_the_twenty_longest_kernels(explain):

@@ -145,6 +145,12 @@ def test_causes_and_timing_methods_are_in_plain_words():
         assert "look at your own code" not in text
 
 
+def test_a_tests_own_message_is_not_reworded():
+    message = "ValueError: bad; cause: memory\ntiming eager -> drained"
+    data = ReportData(Run(verdicts=(Verdict("m::test", "error", "test-failed", message),)))
+    assert message in markdown.render(data)
+
+
 def test_every_cause_of_a_loss_has_plain_words():
     causes = get_args(Cause)
     assert set(causes[: causes.index("noise")]) <= set(CAUSES) <= set(causes)

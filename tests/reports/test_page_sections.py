@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from pytest_tops.reports import charts, html, markdown, trends
 from pytest_tops.reports.data import File, ReportData, report_data
-from pytest_tops.reports.fleet import odd_boards, power_modes
+from pytest_tops.reports.fleet import boards_that_differ, power_modes
 from pytest_tops.reports.summary import sections_of
 from pytest_tops.results.measurement import Workload
 from pytest_tops.results.run import Round, Run
@@ -99,6 +99,19 @@ def test_a_step_in_another_metric_gets_a_chart():
     assert "run 6 400 MiB +0.0% run 7 800 MiB -100.0%" in text
 
 
+def test_a_chart_of_kernel_time_shows_the_same_change_as_its_step():
+    def run(factor):
+        made = model()
+        kernels = made.measurement.metrics["kernel_seconds"]._replace(value=factor * 0.4e-3)
+        metrics = {**made.measurement.metrics, "kernel_seconds": kernels}
+        measurement = replace(made.measurement, metrics=metrics)
+        return Run((replace(made, measurement=measurement, rounds=()),))
+
+    page = sections(report_data([File(f"f{n}", run(1 + (n >= 6))) for n in range(12)]))
+    assert "Its kernel time became 50.0% worse" in page["When it changed"]
+    assert "run 7 800 us -50.0%" in page["History"]
+
+
 def test_a_long_history_lists_fewer_values_but_keeps_each_step(monkeypatch):
     monkeypatch.setattr(trends, "MAX_VALUES", 10)
     text = sections(scenes.nights(60, tests=1))["History"]
@@ -108,9 +121,9 @@ def test_a_long_history_lists_fewer_values_but_keeps_each_step(monkeypatch):
     assert "one run in 6" in text
 
 
-def test_the_odd_board_is_named_at_the_top():
+def test_the_board_that_differs_is_named_at_the_top():
     data = scenes.fleet(4)
-    assert list(map("".join, odd_boards(data.run, sections_of(data)))) == [
+    assert list(map("".join, boards_that_differ(data.run, sections_of(data)))) == [
         "1 of the 4 targets fails: orin-nx-16gb (unit rack-03).",
         "orin-nx-16gb (unit rack-03) lags its twins in 1 measurement, by 20.0%.",
     ]
@@ -126,7 +139,7 @@ def test_a_lagging_board_is_shown_with_what_differs_in_its_stack():
             for unit, time, l4t in (("a", 1, "36.4"), ("b", 1, "36.4"), ("c", 2, "36.3"))
         )
     )
-    (words,) = odd_boards(run, sections_of(ReportData(run)))
+    (words,) = boards_that_differ(run, sections_of(ReportData(run)))
     assert "".join(words).endswith("differs from a twin's: l4t 36.3 (not 36.4).")
 
 
