@@ -10,22 +10,24 @@ import math
 from statistics import median
 
 from pytest_tops.gate.blame import HIDE_THE_HOST
+from pytest_tops.gate.expectation import tolerance_of
 from pytest_tops.gate.rounds import MAX_FRESH_ROUNDS, MIN_FRESH_ROUNDS, Outcome
 from pytest_tops.results.measurement import Measurement, is_timed
 from pytest_tops.results.run import Entry, Status
 from pytest_tops.results.suite import group_of
 
-# All of these are ratios of times; benchmarks/host_noise.py tests them. The first two allow for
-# drift over minutes, which rounds cannot show. A server's cores may be shared with other machines.
-DRIFT, SHARED_HOST_DRIFT = 1.15, 1.4
+# All of these are ratios of times; benchmarks/host_noise.py tests them.
+DRIFT = 1.15
 MARGIN = 1.05
-MAX_NOISE = 3
+MAX_EXCUSED = 1.9
+"""No noise in the baseline excuses a loss of half the speed."""
+MIN_ROUNDS_FOR_AN_OUTLIER = 4
 # These pairs are how far past the limit the best round is, and the fresh rounds that this needs.
-EARLY_ENDS = ((2.0, 1), (1.5, MIN_FRESH_ROUNDS), (1.0, MAX_FRESH_ROUNDS))
+ROUNDS_BY_EXCESS = ((2.0, 1), (1.5, MIN_FRESH_ROUNDS), (1.0, MAX_FRESH_ROUNDS))
 
 
 def is_host_bound(entry: Entry) -> bool:
-    """The suite gives such a test a tolerance, which serves where there is only one round."""
+    """The suite gives such a test a tolerance, which serves for one round, and on a shared host."""
     is_ours = group_of(entry.test) not in (None, "programs")
     return is_ours and entry.test_tolerance is not None and is_timed(entry.measurement)
 
@@ -38,10 +40,12 @@ def compare_on_a_host(old: Entry, new: Entry) -> Outcome | None:
     first, *fresh = (each.measurement for each in new.all_rounds)
     fastest, middle = stored[0].seconds, stored[len(stored) // 2]
     best = min(fresh or [first], key=lambda each: each.seconds)
-    reached = max(stored[-1].seconds, median(map(_slow_samples, stored)))
+    # One slow round may be an accident, such as a cold disk cache, and would hide a loss.
+    slow = stored[-2 if len(stored) >= MIN_ROUNDS_FOR_AN_OUTLIER else -1]
+    reached = max(slow.seconds, median(map(_slow_samples, stored)))
     limit = max(
-        min(MARGIN * reached, MAX_NOISE * middle.seconds),
-        _drift(old) * fastest,
+        min(MARGIN * reached, MAX_EXCUSED * middle.seconds),
+        _drift(old, new) * fastest,
         middle.seconds / (1 - (new.run_tolerance or 0)),
     )
 
@@ -49,7 +53,7 @@ def compare_on_a_host(old: Entry, new: Entry) -> Outcome | None:
     in_doubt = False
     if best.seconds > limit:
         shown = min(best.seconds, first.seconds) / limit
-        is_sure = any(shown > ratio and len(fresh) >= count for ratio, count in EARLY_ENDS)
+        is_sure = any(shown > ratio and len(fresh) >= count for ratio, count in ROUNDS_BY_EXCESS)
         in_doubt = not is_sure and len(fresh) < MAX_FRESH_ROUNDS
         status = None if in_doubt and len(fresh) < MIN_FRESH_ROUNDS else "regressed"
     description = (
@@ -65,10 +69,9 @@ def _slow_samples(measurement: Measurement) -> float:
     return slow.p80_seconds if slow else measurement.seconds
 
 
-def _drift(entry: Entry) -> float:
-    on_a_jetson = "l4t" in entry.stack
-    return (
-        DRIFT
-        if on_a_jetson or entry.measurement.timing.method in HIDE_THE_HOST
-        else SHARED_HOST_DRIFT
-    )
+def _drift(old: Entry, new: Entry) -> float:
+    """Rounds cannot show drift over minutes. It is large on a server, whose cores may be shared."""
+    on_a_jetson = "l4t" in old.stack
+    if on_a_jetson or old.measurement.timing.method in HIDE_THE_HOST:
+        return DRIFT
+    return 1 / (1 - tolerance_of(new))

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Iterable, Iterator, Sequence
 
 from pytest_tops.gate.comparison import compare_time
+from pytest_tops.gate.editions import is_newer_than_the_baseline
 from pytest_tops.gate.fallback import layer_fallback, whole_fallback
 from pytest_tops.gate.floors import above_peak, below_floor
 from pytest_tops.gate.metrics import (
@@ -22,7 +23,6 @@ from pytest_tops.results.measurement import VALUE, is_a_program, is_timed
 from pytest_tops.results.metrics import KERNELS, SECONDS, WALL, metrics_of
 from pytest_tops.results.rounding import as_stored
 from pytest_tops.results.run import PASSING, Entry, Finding, Status, Verdict
-from pytest_tops.results.suite import is_newer_than
 
 # A regression ranks above a missed floor, and both rank above an inconclusive result.
 WORST_FIRST: tuple[Status, ...] = (
@@ -91,11 +91,11 @@ def blind_spots(entry: Entry, verdict: Verdict) -> str:
     return listed(spots) if spots else ""
 
 
-def without_entry(verdict: Verdict, strict: bool, stored: Iterable[str]) -> Verdict:
-    """The verdict on a measurement that is not among the baseline's ids for its target."""
+def without_entry(verdict: Verdict, strict: bool, stored: Iterable[Entry]) -> Verdict:
+    """The verdict on a measurement that is not among the baseline's entries for its target."""
     if verdict.failed:
         return verdict
-    if is_newer_than(verdict.id, stored):
+    if is_newer_than_the_baseline(verdict.id, stored):
         return replace(verdict, status="new", message=paragraph(f"{verdict.id} is {NOT_GATED}"))
     if not strict:
         return replace(verdict, status="new")

@@ -190,7 +190,7 @@ def _judge_unit(
             verdict = replace(
                 verdict_from(entry, [*verdict.findings, kept]), findings=verdict.findings
             )
-        verdicts[identity] = verdict if old else without_entry(verdict, strict, baseline)
+        verdicts[identity] = verdict if old else without_entry(verdict, strict, baseline.values())
 
     # What the run itself found missing stays so, whatever its selection says.
     verdicts.update(

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Iterator, NamedTuple
 
 from pytest_tops.errors import TopsError
+from pytest_tops.gate.editions import with_the_edition_of
 from pytest_tops.gate.judge import judge
 from pytest_tops.gate.metrics import OUTPUT, tolerance_for
 from pytest_tops.gate.start_up import pays_for_earlier_tests
@@ -70,7 +71,9 @@ def choose(baseline: Run, results: Run, reason: str, text: str = "") -> Choice:
             losses = tuple(_headline(each) for each in verdict.findings if each.status != "pass")
             # An answer within the tolerance must not become the standard, or errors could add up.
             measurement = replace(entry.measurement, output=old.measurement.output)
-            taken = replace(entry, measurement=measurement, accepted=reason)
+            taken = replace(
+                with_the_edition_of(old, entry), measurement=measurement, accepted=reason
+            )
             choice.accepted.append(Accepted(taken, losses, tuple(_warnings(entry, old))))
 
     # These stay red with any baseline, though they may have no entry.

@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Callable, Iterator, Mapping, Tuple
 
 from pytest_tops.errors import NotApplicable, TopsError
+from pytest_tops.gate.editions import edition_stack
 from pytest_tops.gate.expectation import Expectation, Requirements, metric_tolerance
 from pytest_tops.gate.judge import judge, next_round, without_entry
 from pytest_tops.gate.start_up import total_costs, usual_costs
@@ -284,7 +285,8 @@ class TestMeasurements:
         self.rounds_asked[identity] = own.rounds
         paid = [costs for other, costs in run.paid_costs.items() if other != identity]
         return Entry(
-            *(run.target, identity, self.test, run.device.name, stack),
+            *(run.target, identity, self.test, run.device.name),
+            {**stack, **edition_stack(identity)},
             measurement,
             floors=own.floors,
             test_tolerance=own.tolerance,
@@ -305,5 +307,5 @@ class TestMeasurements:
         if settings.update:
             return entry, for_an_update(entry, verdict, self.run.device)
         if settings.compares and baseline is None:
-            return entry, without_entry(verdict, settings.strict, self.run.baseline)
+            return entry, without_entry(verdict, settings.strict, self.run.baseline.values())
         return entry, verdict

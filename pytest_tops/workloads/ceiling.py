@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from pytest_tops.devices import DTYPES, peak_of
-from pytest_tops.errors import NotApplicable, one_of
+from pytest_tops.errors import one_of
 from pytest_tops.kernels.ceilings import Ceiling, ceiling_kernel
 from pytest_tops.kernels.families import FFMA, TENSOR_PATHS
-from pytest_tops.workloads.backends import CudaBackend
 from pytest_tops.workloads.job import Job, JobContext, family_for, kernel_job
 
 
@@ -15,9 +14,7 @@ def prepare(context: JobContext, kind: str, dtype: str, sparse: bool, path: str 
     device, dtype, sparse = context.device, one_of("dtype", dtype, DTYPES), bool(sparse)
     path = None if path is None else one_of("path", path, TENSOR_PATHS)
     peak = peak_of(device, dtype, sparse=sparse, unit="cuda" if kind == "ffma" else "tensor")
-    backend = context.open_backend()
-    if not isinstance(backend, CudaBackend):
-        raise NotApplicable("the cpu device has no CUDA or tensor cores")
+    backend = context.cuda_backend("CUDA or tensor cores")
     family = FFMA
     if kind != "ffma":
         family = family_for(backend.gpu.compute_capability, dtype, sparse, path, context.stored)

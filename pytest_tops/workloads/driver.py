@@ -10,7 +10,6 @@ from typing import Any, Callable
 
 import numpy as np
 
-from pytest_tops.errors import NotApplicable
 from pytest_tops.kernels.formats import Array
 from pytest_tops.kernels.gpu import Gpu, KernelSource, Launch
 from pytest_tops.timing.sampling import repeated
@@ -30,15 +29,8 @@ PINNED_MEMORY, DEVICE_MEMORY = 1, 2  # cudaMemoryType
 
 
 def prepare(context: JobContext, probe: str) -> Job:
-    backend = cuda_backend(context)
+    backend = context.cuda_backend("CUDA driver")
     return host_job("driver", probe, REVISION, PROBES[probe](backend), backend)
-
-
-def cuda_backend(context: JobContext) -> CudaBackend:
-    backend = context.open_backend()
-    if not isinstance(backend, CudaBackend):
-        raise NotApplicable("the cpu device has no CUDA driver")
-    return backend
 
 
 class _Counter:

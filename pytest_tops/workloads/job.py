@@ -15,7 +15,7 @@ from pytest_tops.results.measurement import Measurement, Workload
 from pytest_tops.results.metrics import Metric
 from pytest_tops.results.timing import Method, Samples
 from pytest_tops.timing.sampling import Stopping
-from pytest_tops.workloads.backends import Backend
+from pytest_tops.workloads.backends import Backend, CudaBackend
 
 # Above this, the product of two values would leave the range that a baseline stores.
 MAX_COUNT = 1e30
@@ -34,6 +34,13 @@ class JobContext:
     """Gives the device's back end, warmed up. On a GPU, the first call imports CuPy."""
     progress: Callable[[str], ContextManager[None]]
     """Shows the user a slow step while it runs."""
+
+    def cuda_backend(self, needed: str) -> CudaBackend:
+        """For work that needs a GPU. `needed` names what the cpu device lacks."""
+        backend = self.open_backend()
+        if not isinstance(backend, CudaBackend):
+            raise NotApplicable(f"the cpu device has no {needed}")
+        return backend
 
 
 @dataclass(frozen=True)

@@ -10,14 +10,13 @@ from typing import Any
 
 from pytest_tops.devices import peak_of
 from pytest_tops.devices.device import lowest_usual_clock_hz
-from pytest_tops.errors import NotApplicable
+from pytest_tops.errors import NotApplicable, TopsError
 from pytest_tops.kernels.convolution import Convolution
 from pytest_tops.kernels.cublas import unpadded_cublas_kernel
 from pytest_tops.kernels.cudnn import cudnn_kernel
 from pytest_tops.kernels.cufft import cufft_kernel, cufft_version, load_cufft
 from pytest_tops.kernels.gemm import Gemm
 from pytest_tops.timing.sampling import Stopping
-from pytest_tops.workloads.backends import CudaBackend
 from pytest_tops.workloads.job import Job, JobContext, kernel_job
 
 IMAGE_SIDE = 640
@@ -48,9 +47,16 @@ def layer_of(name: str, dtype: str) -> Convolution:
 
 
 def prepare_convolution(context: JobContext, name: str, dtype: str) -> Job:
-    backend = _cuda_backend(context, "cuDNN")
+    backend = context.cuda_backend("cuDNN")
     with context.progress("preparing"):
-        kernel = cudnn_kernel(backend.cudnn, layer_of(name, dtype))
+        try:
+            kernel = cudnn_kernel(backend.cudnn, layer_of(name, dtype))
+            backend.run_and_wait(kernel.launch)  # cuDNN loads some of its parts only now.
+        except TopsError as error:
+            if context.stored:
+                raise
+            # A user who never needed cuDNN must not get a red run from it.
+            raise NotApplicable(str(error)) from None
     # It has no peak, since Winograd and FFT algorithms do fewer operations than are counted.
     job = kernel_job("convolution", kernel, backend, context.device, dtype=dtype)
     # On a Jetson, the name "cudnn" already holds the version of the installed package.
@@ -58,7 +64,7 @@ def prepare_convolution(context: JobContext, name: str, dtype: str) -> Job:
 
 
 def prepare_gemm(context: JobContext, name: str) -> Job:
-    backend, peak = _cuda_backend(context, "cuBLAS"), peak_of(context.device, "fp16")
+    backend, peak = context.cuda_backend("cuBLAS"), peak_of(context.device, "fp16")
     with context.progress("preparing"):
         kernel = unpadded_cublas_kernel(backend.gpu, Gemm("fp16", *GEMM_SHAPES[name]))
     job = kernel_job("gemm", kernel, backend, context.device, dtype="fp16", peak=peak)
@@ -66,7 +72,7 @@ def prepare_gemm(context: JobContext, name: str) -> Job:
 
 
 def prepare_fft(context: JobContext) -> Job:
-    backend, cufft = _cuda_backend(context, "cuFFT"), load_cufft()
+    backend, cufft = context.cuda_backend("cuFFT"), load_cufft()
     with context.progress("preparing"):
         kernel = cufft_kernel(backend.gpu, cufft, FFT_SIDE)
     job = kernel_job("fft", kernel, backend, context.device, dtype="fp32")
@@ -76,10 +82,3 @@ def prepare_fft(context: JobContext) -> Job:
 def _stopping(context: JobContext) -> Stopping:
     """This work uses the tensor cores, and the clock that they lower is not a power limit's dip."""
     return Stopping(lowest_usual_clock_hz(context.device))
-
-
-def _cuda_backend(context: JobContext, library: str) -> CudaBackend:
-    backend = context.open_backend()
-    if not isinstance(backend, CudaBackend):
-        raise NotApplicable(f"the cpu device has no {library}")
-    return backend

@@ -5,19 +5,21 @@ from __future__ import annotations
 import json
 import os
 import re
+import statistics
 import sys
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Callable, Mapping
+from typing import Any, Callable, Mapping, Sequence
 
+from pytest_tops.devices import Device
 from pytest_tops.errors import TopsError, WrongAnswer
 from pytest_tops.kernels.gpu import Gpu
 from pytest_tops.results.measurement import Workload
 from pytest_tops.results.metrics import MEMORY, RESIDENT
 from pytest_tops.results.timing import Samples
 from pytest_tops.workloads.backends import Backend
-from pytest_tops.workloads.driver import LAUNCH_COUNTER, cuda_backend
-from pytest_tops.workloads.job import Job, JobContext
+from pytest_tops.workloads.driver import LAUNCH_COUNTER
+from pytest_tops.workloads.job import Job
 from pytest_tops.workloads.program import Program
 
 REVISION = 1  # Raise it with any change that can move a figure.
@@ -34,10 +36,8 @@ Reading = Mapping[str, Any]
 """What the script noted at one moment."""
 
 
-def prepare(context: JobContext, folder: Path, run: Callable[[Program], None]) -> dict[str, Job]:
-    """Runs the script once, and returns a job for each stage. `run` raises if a program fails."""
-    backend = cuda_backend(context)
-    gpu = backend.gpu
+def take_readings(gpu: Gpu, folder: Path, run: Callable[[Program], None]) -> list[Reading]:
+    """Runs the script once. `run` raises if a program fails."""
     gpu.free_memory()
     (folder / KERNEL_FILE).write_bytes(gpu.compile(LAUNCH_COUNTER))
     command = (*COMMAND, READINGS_FILE, KERNEL_FILE, *cublas_files(gpu))
@@ -46,13 +46,17 @@ def prepare(context: JobContext, folder: Path, run: Callable[[Program], None]) -
     # The script cannot ask this before it has a context, which already takes memory.
     gpu_free_bytes = gpu.cupy.cuda.runtime.memGetInfo()[0]
     run(program)
-    readings = json.loads((folder / READINGS_FILE).read_bytes())
-    readings[0]["gpu_free_bytes"] = gpu_free_bytes
+    first, *others = json.loads((folder / READINGS_FILE).read_bytes())
+    return [{**first, "gpu_free_bytes": gpu_free_bytes}, *others]
+
+
+def jobs_of(processes: Sequence[list[Reading]], device: Device, backend: Backend) -> dict[str, Job]:
+    """Returns a job for each stage, with the fastest time and the median memory."""
     # On a Jetson, the driver counts the files that the system has cached as memory in use.
-    gauge = "available_bytes" if context.device.kind == "jetson" else "gpu_free_bytes"
+    gauge = "available_bytes" if device.kind == "jetson" else "gpu_free_bytes"
     return {
-        stage: _job(stage, before, after, gauge, backend)
-        for stage, before, after in zip(STAGES, readings, readings[1:])
+        stage: _job(stage, [(each[index], each[index + 1]) for each in processes], gauge, backend)
+        for index, stage in enumerate(STAGES)
     }
 
 
@@ -72,14 +76,16 @@ def cublas_files(gpu: Gpu) -> list[str]:
     return [each[1] for each in found if each]
 
 
-def _job(stage: str, before: Reading, after: Reading, gauge: str, backend: Backend) -> Job:
+def _job(stage: str, pairs: list[tuple[Reading, Reading]], gauge: str, backend: Backend) -> Job:
     def verify() -> None:
-        if not after["is_right"]:
+        if not all(after["is_right"] for _, after in pairs):
             raise WrongAnswer(f"the {stage.replace('-', ' ')} of a process gave a wrong answer")
 
     taken = {}
     for metric, name, sign in ((MEMORY, gauge, -1), (RESIDENT, "resident_bytes", 1)):
-        if before[name] is not None and after[name] is not None:
-            taken[metric.name] = max(0.0, sign * float(after[name] - before[name]))
+        if all(reading[name] is not None for pair in pairs for reading in pair):
+            change = statistics.median(after[name] - before[name] for before, after in pairs)
+            taken[metric.name] = max(0.0, sign * float(change))
     workload = Workload("start-up", parameters={"stage": stage, "revision": REVISION})
-    return Job(workload, backend, Samples((after["seconds"],)), "host", verify=verify, taken=taken)
+    fastest = min(after["seconds"] for _, after in pairs)
+    return Job(workload, backend, Samples((fastest,)), "host", verify=verify, taken=taken)

@@ -13,7 +13,7 @@ from tests.gate.rounds import JITTER, gated, of, taken
 
 OURS = {"id": "builtin::test_host_memory[cpu-read-pinned]", "test_tolerance": 0.3}
 JETSON, SERVER = {"l4t": "36.4.0"}, {}
-TWO_LEVELS = (1.0, 1.02, 1.6, 0.99, 1.01)
+TWO_LEVELS = (1.0, 1.6, 1.62, 0.99, 1.01)
 
 
 def baseline(times=JITTER, stack=SERVER, method="host"):
@@ -22,7 +22,8 @@ def baseline(times=JITTER, stack=SERVER, method="host"):
 
 def outcome(old, *times, **fields):
     method = old.measurement.timing.method
-    verdict, kinds = gated(old, *(taken(time, method=method) for time in times), **OURS, **fields)
+    rounds = (taken(time, method=method) for time in times)
+    verdict, kinds = gated(old, *rounds, **{**OURS, **fields})
     return verdict.status, len(kinds)
 
 
@@ -30,11 +31,14 @@ def outcome(old, *times, **fields):
     ("old", "passes", "fails"),
     [
         (baseline(stack=JETSON), 1.14, 1.16),
-        (baseline(), 1.39, 1.41),
+        (baseline(), 1.42, 1.44),
         (baseline(method="eager"), 1.14, 1.16),
         (baseline(TWO_LEVELS), 1.67, 1.69),
         (baseline(TWO_LEVELS, JETSON), 1.67, 1.69),
-        (baseline((1, 1, 50, 1, 1)), 2.9, 3.1),
+        (baseline((1, 1, 3, 1, 1), JETSON), 1.14, 1.16),
+        (baseline((1, 1, 3, 1), JETSON), 1.14, 1.16),
+        (baseline((1, 1, 1.6), JETSON), 1.67, 1.69),
+        (baseline((1, 50, 50, 1, 1)), 1.89, 1.91),
     ],
 )
 def test_the_limit_follows_the_noise(old, passes, fails):
@@ -66,15 +70,23 @@ def test_one_good_round_clears_a_test_and_a_large_loss_ends_early(times, expecte
     assert outcome(baseline(), *times) == expected
 
 
+def test_only_a_shared_host_keeps_a_tests_wide_tolerance():
+    assert outcome(baseline(), 3.3, test_tolerance=0.7) == ("pass", 0)
+    assert outcome(baseline(), 3.4, test_tolerance=0.7)[0] == "regressed"
+    assert outcome(baseline(stack=JETSON), 1.2, test_tolerance=0.7)[0] == "regressed"
+
+
 def test_a_larger_tolerance_of_the_run_is_kept():
     assert outcome(baseline(), 1.9, run_tolerance=0.5) == ("pass", 0)
     assert outcome(baseline(), 2.1, run_tolerance=0.5)[0] == "regressed"
 
 
-@pytest.mark.parametrize("saved_times", [JITTER[:1], JITTER])
+@pytest.mark.parametrize(
+    ("saved_times", "run_tolerance"), [(JITTER[:1], None), (JITTER[:1], 0.6), (JITTER, None)]
+)
 @pytest.mark.parametrize(("time", "status"), [(1.42, "pass"), (1.44, "regressed")])
-def test_one_round_is_judged_by_the_tolerance(saved_times, time, status):
-    new = of(taken(time, method="host"), **OURS)
+def test_one_round_is_judged_by_the_tolerance(saved_times, run_tolerance, time, status):
+    new = of(taken(time, method="host"), **OURS, run_tolerance=run_tolerance)
     assert judge(new, baseline(saved_times, JETSON)).status == status
 
 
@@ -91,4 +103,4 @@ def test_any_baseline_is_stored_passes_its_own_speed_and_sees_a_large_fault(time
     old, middle = baseline(times, stack), sorted(times)[len(times) // 2]
     assert why_too_noisy(old) is None
     assert outcome(old, middle) == ("pass", 0)
-    assert outcome(old, 3.1 * middle)[0] == "regressed"
+    assert outcome(old, 2 * middle)[0] == "regressed"

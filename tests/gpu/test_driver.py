@@ -47,8 +47,9 @@ def test_every_probe_is_right_and_both_settings_are_seen(cupy, pytester, monkeyp
     assert lazy[KERNEL]["memory_bytes"] > 0
 
     monkeypatch.setenv("CUDA_MODULE_LOADING", "EAGER")
-    monkeypatch.setenv("CUDA_LAUNCH_BLOCKING", "1")
-    _, verdicts = run_suite(pytester, f"{LAUNCH} or test_start_up", baseline)
-    assert verdicts[LAUNCH] == "regressed"
+    _, verdicts = run_suite(pytester, "test_start_up", baseline)
     if cupy.cuda.nvrtc.getVersion() >= (11, 8):  # Before that, cuBLAS always loads everything.
         assert verdicts[CUBLAS] == "regressed"
+
+    monkeypatch.setenv("CUDA_LAUNCH_BLOCKING", "1")
+    assert run_suite(pytester, LAUNCH, baseline)[1] == {LAUNCH: "error"}

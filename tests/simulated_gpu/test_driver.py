@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from pytest_tops.workloads import start_up
 from tests.simulated_gpu.conftest import GATE, SAVE
 
 MIB = 1 << 20
@@ -62,15 +63,14 @@ def test_a_slower_gpu_leaves_the_host_green(simulate):
     assert list(it.suite(*GATE, *chosen).red) == ["test_ffma[fp32]"]
 
 
-def test_blocking_launches_are_a_plain_regression(simulate, monkeypatch):
+@pytest.mark.parametrize("test", [*ALLOCATIONS[:1], "test_start_up"])
+def test_blocking_launches_are_red_even_in_a_probe_that_they_do_not_slow(
+    simulate, monkeypatch, test
+):
     it = simulate("h100")
-    assert it.suite(*SAVE, *PROBES).status == 0
+    assert it.suite(*SAVE, "-k", test).status == 0
     monkeypatch.setenv("CUDA_LAUNCH_BLOCKING", "1")
-    outcome = it.suite(*GATE, *PROBES)
-    assert outcome.red[LAUNCHES[0]] == ("regressed", "host")
-    assert outcome.red.keys() <= set(LAUNCHES)
-    assert "CUDA_LAUNCH_BLOCKING" in outcome.message(LAUNCHES[0])
-    assert it.suite(*SAVE, *PROBES).red == {LAUNCHES[0]: ("error", "launch-blocking")}
+    assert it.suite(*GATE, "-k", test).red == {test: ("error", "launch-blocking")}
 
 
 @pytest.mark.parametrize(
@@ -132,6 +132,29 @@ def test_eager_loading_is_red_against_rounds(simulate, monkeypatch):
     assert outcome.red == {CUBLAS: ("regressed", "first-call")}
     assert "CUDA_MODULE_LOADING" in outcome.message(CUBLAS)
     assert "its memory went from" in outcome.message(CUBLAS)
+
+
+def test_one_bad_process_is_never_red(simulate, monkeypatch):
+    it, take, faults = simulate("h100"), start_up.take_readings, []
+    assert it.suite(*SAVE, *START_UP).status == 0
+
+    def disturbed(*arguments):
+        *readings, last = take(*arguments)
+        return [*readings, {**last, **faults.pop(0)}]
+
+    monkeypatch.setattr(start_up, "take_readings", disturbed)
+    slow, large = {"seconds": 0.27}, {"resident_bytes": 900 * MIB}
+    for processes, red in [
+        ([{"seconds": 0.25}], {}),
+        ([slow, {**slow, **large}, {}], {}),
+        ([large, {}, {}], {}),
+        ([slow, slow, slow], {CUBLAS: ("regressed", "first-call")}),
+        ([large, {}, large], {CUBLAS: ("regressed", "memory")}),
+    ]:
+        faults += processes
+        assert (it.suite(*GATE, *START_UP).red, faults) == (red, [])
+    faults += [slow, {"is_right": False}, {}]
+    assert "wrong answer" in it.suite(*GATE, *START_UP).message("test_start_up")
 
 
 @pytest.mark.parametrize("board", ["h100", "orin-nx"])

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from pytest_tops.kernels.cudnn import CudnnError, Plan
 from tests.simulated_gpu import cublas
 from tests.simulated_gpu.conftest import GATE, SAVE
 
@@ -98,12 +99,26 @@ def test_an_algorithm_that_cannot_run_gives_way_to_the_next(simulate, fault):
     ],
     ids=["no-algorithm", "lost-part", "no-handle"],
 )
-def test_a_broken_cudnn_is_red_with_its_reason(simulate, fault, words):
+def test_a_broken_cudnn_is_red_only_if_the_baseline_has_its_test(simulate, fault, words):
     it = simulate()
+    assert it.suite(*SAVE, *only(CONVOLUTION)).status == 0
     it.behave(cudnn=fault)
-    outcome = it.suite(*only(CONVOLUTION))
+    skipped = it.suite(*only(SHAPES[0], CONVOLUTION))
+    assert skipped.status == 0
+    assert words in skipped.result["skipped"][f"builtin::{CONVOLUTION}"]
+    outcome = it.suite(*GATE, *only(CONVOLUTION))
     assert outcome.red[CONVOLUTION] == FAILED
     assert words in outcome.message(CONVOLUTION)
+
+
+def test_a_cudnn_that_fails_only_when_it_runs_also_skips(simulate, monkeypatch):
+    def run(*arguments):
+        raise CudnnError("it cannot load its engines")
+
+    monkeypatch.setattr(Plan, "run", run)
+    outcome = simulate().suite(*only(SHAPES[0], CONVOLUTION))
+    assert outcome.status == 0
+    assert "its engines" in outcome.result["skipped"][f"builtin::{CONVOLUTION}"]
 
 
 def test_a_missing_library_skips_unless_the_baseline_has_its_tests(simulate):

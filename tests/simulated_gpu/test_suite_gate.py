@@ -42,6 +42,12 @@ def test_a_strict_run_spares_a_newer_test_until_the_next_update(simulate):
     assert it.suite(*GATE, *chosen).red.keys() == {NEW}
 
 
+def test_a_strict_run_does_not_spare_a_test_that_was_only_left_out(simulate):
+    it = simulate()
+    assert it.suite(*SAVE, "-k", OLD).status == 0
+    assert it.suite(*GATE, "--tops-strict", "-k", NEW).red == {NEW: ("missing", "no-entry")}
+
+
 @pytest.mark.parametrize("options", [(), GATE, SAVE])
 def test_blocking_launches_stop_the_suite_in_the_group_driver(simulate, monkeypatch, options):
     it = simulate("h100")

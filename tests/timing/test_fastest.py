@@ -47,6 +47,12 @@ def test_slow_cores_and_frequent_interruptions_do_not_move_the_samples(monkeypat
     assert host.samples(call) == pytest.approx([1e-4] * SAMPLE_COUNT)
 
 
+def test_a_loss_that_spares_some_calls_is_missed_as_the_manual_says(monkeypatch):
+    host, chance = Host(monkeypatch, [0]), random.Random(0)
+    found = host.samples(lambda: host.spend(5e-4 if chance.random() < 0.9 else 1e-4))
+    assert found == pytest.approx([1e-4] * SAMPLE_COUNT)
+
+
 def test_one_fast_call_does_not_hide_a_loss(monkeypatch):
     host = Host(monkeypatch, [0])
     found = sorted(host.samples(lambda: host.spend(2e-4 if host.now else 1e-4)))

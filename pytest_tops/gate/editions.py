@@ -1,0 +1,38 @@
+"""Which built-in tests are newer than a baseline. Each entry's stack says which suite saved it."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Iterable
+
+from pytest_tops.results.run import Entry
+from pytest_tops.results.selection import BUILT_IN_MODULE, is_built_in
+from pytest_tops.results.suite import SUITE, is_newer_than
+
+EDITION = "suite_edition"
+"""The name in the stack. Entries from the first edition lack it."""
+THIS_EDITION = max(test.edition for test in SUITE.values())
+
+
+def edition_stack(identity: str) -> dict[str, str]:
+    return {EDITION: str(THIS_EDITION)} if is_built_in(identity) else {}
+
+
+def with_the_edition_of(old: Entry, new: Entry) -> Entry:
+    """For an entry that replaces `old` without an update, so no newer test could be added."""
+    stack = {name: text for name, text in new.stack.items() if name != EDITION}
+    if EDITION in old.stack:
+        stack[EDITION] = old.stack[EDITION]
+    return replace(new, stack=stack)
+
+
+def is_newer_than_the_baseline(identity: str, stored: Iterable[Entry]) -> bool:
+    """Whether no release that saved the built-in entries had this test, even if it left it out."""
+    ours = [entry for entry in stored if is_built_in(entry.id)]
+    editions = {entry.stack.get(EDITION, "1") for entry in ours}
+    if not ours or not editions <= {str(test.edition) for test in SUITE.values()}:
+        return False  # An unknown edition may have had any test.
+    known = [
+        f"{BUILT_IN_MODULE}::{n}" for n, test in SUITE.items() if str(test.edition) in editions
+    ]
+    return is_newer_than(identity, [*known, *(entry.id for entry in ours)])
