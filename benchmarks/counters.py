@@ -67,7 +67,7 @@ def main():
 
     gpu = Gpu(cupy)
     launches = [(gemm, build) for gemm, choices in builds(gpu, MODELLED) for build in choices]
-    for (gemm, (tiling, band)), kernel in zip(launches, profiled("MODELLED", "dram__bytes.sum")):
+    for (gemm, (tiling, band, _)), kernel in zip(launches, profiled("MODELLED", "dram__bytes.sum")):
         order = traffic.Order(tiling.tile_m, tiling.tile_n, gpu.sms, band)
         model = traffic.bytes_read(gemm, order, gpu.l2_bytes) + gemm.output_bytes
         print(

@@ -7,6 +7,7 @@ Both sides read the same random operands, write the same output type and have th
 checked. Each side's best build is found first; then the two take turns.
 """
 
+import re
 import statistics
 import sys
 import time
@@ -15,7 +16,8 @@ import warnings
 import cupy
 import cutlass_peer
 
-from pytest_tops.kernels import own_gemm
+from pytest_tops.errors import WrongAnswer
+from pytest_tops.kernels import candidates, own_gemm
 from pytest_tops.kernels.cublas import cublas_launcher
 from pytest_tops.kernels.families import FAMILIES
 from pytest_tops.kernels.gemm import Gemm, Matrices
@@ -95,32 +97,41 @@ class Peers:
 
 
 def our_launches(matrices, path):
-    gemm = matrices.gemm
+    """Returns the launches that the autotuner would try, by name."""
+    gemm, family, sms = matrices.gemm, FAMILIES[path], sms_for(matrices.gemm)
+    tilings, _ = candidates.choose_tilings(gemm, family, sms, gpu.shared_bytes)
     return {
-        f"{tiling}, band {order.band}": own_gemm.launcher(
-            gpu, matrices, own_gemm.Build(tiling, order.band), gemm.m
-        )
-        for tiling in FAMILIES[path].tilings_for(gemm.dtype, gemm.sparse, gpu.shared_bytes)
-        for order in own_gemm.orders_for(gpu, gemm, tiling)[: own_gemm.BANDS_TRIED]
+        "{}, band {}, split {}".format(*build): own_gemm.launcher(gpu, matrices, build, gemm.m)
+        for build in own_gemm.builds_of(gpu, gemm, tilings)
     }
 
 
+def sms_for(gemm):
+    return 8 if (gemm.m, gemm.n, gemm.k) == LIMITED_TO_8_SMS else gpu.sms
+
+
 def best_of(launches, matrices, collect=lambda: None):
-    if matrices.gemm.m == LIMITED_TO_8_SMS[0]:  # Eight tiles are eight blocks, so at most 8 SMs.
-        launches = {name: launch for name, launch in launches.items() if "256x128" in name}
+    if sms_for(matrices.gemm) == 8:  # Eight whole tiles are eight blocks, so at most 8 SMs.
+        launches = {n: f for n, f in launches.items() if re.search("256x128.*split 1$", n)}
     name = list(launches)[timers.fastest_of(list(launches.values()))]
     poison(matrices.c)
     launches[name]()
     collect()
-    matrices.verify(name)
+    try:
+        matrices.verify(name)
+    except WrongAnswer:
+        # CUTLASS rounds each part of a split to FP16. It keeps its speed, and the table says so.
+        if matrices.gemm.dtype != "fp16" or not re.fullmatch("CUTLASS.*split (?!1$).*", name):
+            raise
+        return f"{name}, outside our allowance", launches[name]
     return name, launches[name]
 
 
-def in_turns(*launches):
+def in_turns(*launches, method="eager", seconds_per_turn=SECONDS_PER_TURN):
     """Returns the median seconds and cycles of each."""
-    sides = [(timers.timer_for(launch, "eager"), []) for launch in launches]
+    sides = [(timers.timer_for(launch, method, single_stream=True), []) for launch in launches]
     for timer, samples in sides * TURNS:
-        end = time.perf_counter() + SECONDS_PER_TURN
+        end = time.perf_counter() + seconds_per_turn
         while time.perf_counter() < end:
             samples.append(timer.take())
     return [
@@ -152,7 +163,7 @@ def main(words):
             for name in peer_names:
                 peers = Peers(matrices, path)
                 peer = best_of(getattr(peers, name)(), matrices, peers.collect)
-                print_row(title, gemm.ops, 8 if shape == LIMITED_TO_8_SMS else gpu.sms, ours, peer)
+                print_row(title, gemm.ops, sms_for(gemm), ours, peer)
     if set(words) <= {"copy"}:
         job = gpu_bandwidth_kernel(gpu, "copy")
         source, target = (

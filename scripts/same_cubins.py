@@ -1,4 +1,4 @@
-"""Checks that this checkout and another compile every kernel to the same machine code.
+"""Checks that this checkout compiles every build of an older one to the same machine code.
 
     python scripts/same_cubins.py ../other-checkout
 
@@ -17,6 +17,7 @@ import argparse
 import hashlib
 import io
 import multiprocessing
+import re
 import sys
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
@@ -38,8 +39,10 @@ TARGETS: dict[str, tuple[Capability, tuple[int, ...]]] = {
     "sm_110": ((11, 0), (13,)),
 }
 # These sections hold the instructions, constants, static shared memory and launch attributes.
-# The other sections hold names.
-SECTIONS = (".text.", ".nv.constant", ".nv.shared.", ".nv.info")
+# The other sections hold names, or the addresses of named constants.
+SECTIONS = (".text.", *(f".nv.constant{bank}" for bank in range(4)), ".nv.shared.", ".nv.info.")
+# This attribute has an index in the symbol table, which moves when a constant gets a name.
+PARAMETER_BANK_SYMBOL = re.compile(rb"\x04\x0a\x08\x00....", re.DOTALL)
 
 
 def use_checkout(folder: Path) -> None:
@@ -71,7 +74,7 @@ def compile_build(major: int, target: str, index: int) -> str:
     """Returns a digest of the build's machine code, which does not depend on any name."""
     cubin = import_module("tests.kernels.nvrtc").build(major, sources_for(target)[index], target)
     sections = sorted(
-        (prefix, section.data())
+        (prefix, _without_symbols(prefix, section.data()))
         for section in ELFFile(io.BytesIO(cubin)).iter_sections()
         for prefix in SECTIONS
         if section.name.startswith(prefix)
@@ -79,6 +82,10 @@ def compile_build(major: int, target: str, index: int) -> str:
     if not any(prefix == ".text." for prefix, _ in sections):
         raise RuntimeError(f"build {index} for {target} has no machine code")
     return hashlib.sha256(repr(sections).encode()).hexdigest()
+
+
+def _without_symbols(prefix: str, data: bytes) -> bytes:
+    return PARAMETER_BANK_SYMBOL.sub(b"", data) if prefix == ".nv.info." else data
 
 
 def compare_build(
@@ -101,12 +108,12 @@ def compare_target(
     workers: Sequence[ProcessPoolExecutor], target: str, only: str, attempts: int
 ) -> Counter[str]:
     labels, other_labels = (worker.submit(labels_for, target).result() for worker in workers)
-    if len(labels) != len(other_labels):
+    if len(labels) < len(other_labels):
         print(f"{target}: DIFFERENT: {len(labels)} builds here and {len(other_labels)} there")
         return Counter(["DIFFERENT"])
     outcomes: Counter[str] = Counter()
     for major in TARGETS[target][1]:
-        for index, label in enumerate(labels):
+        for index, label in enumerate(labels[: len(other_labels)]):
             title = f"{target} NVRTC {major} {label}"
             if only in title:
                 outcome, note = compare_build(workers, (major, target, index), attempts)

@@ -25,6 +25,8 @@ class Tiling:
     path: str
     dtype: str
     sparse: bool
+    split_k: bool
+    """Whether it can split a tile along K. The other builds suit large shapes in whole waves."""
     tile_m: int
     tile_n: int
     k_tile_bytes: int
@@ -32,10 +34,13 @@ class Tiling:
     stages: int
     threads: int
     schedule: int = 0
+    warp_m: int = 64
+    """The rows of C that one warp computes, or one warpgroup in wgmma."""
 
     def __str__(self) -> str:
         tile = f"{self.tile_m}x{self.tile_n}x{self.k_tile_bytes}B"
-        return f"{tile}/{self.stages}/{self.threads}/{self.schedule}"
+        name = f"{tile}/{self.stages}/{self.threads}/{self.schedule}"
+        return f"{name}/{self.warp_m}" if self.split_k else name
 
     @property
     def family(self) -> Family:
@@ -43,7 +48,7 @@ class Tiling:
 
     @property
     def blocks_per_tile(self) -> int:
-        return self.tile_m // 128 if self.family.uses_tma else 1
+        return 2 if self.family.uses_tma and self.tile_m == MAX_TILE else 1
 
     @property
     def metadata_by_thread(self) -> bool:
@@ -64,13 +69,17 @@ class Tiling:
     def stage_bytes(self) -> int:
         """The bytes of one block's A and B in one stage, with no padding."""
         row = self.k_tile_bytes
-        a_row = row // 2 + row // bits_of(self.dtype) if self.sparse else row
-        return self.tile_m // self.blocks_per_tile * a_row + self.tile_n * row
+        rows = self.tile_m // self.blocks_per_tile
+        if not self.sparse:
+            return (rows + self.tile_n) * row
+        metadata = max(rows, 64) * row // bits_of(self.dtype)
+        return rows * row // 2 + metadata + self.tile_n * row
 
     def source(self, k_bytes: int) -> KernelSource:
         """`k_bytes` is the length of a row of B, padding included."""
         sizes = ("tile_m", "tile_n", "k_tile_bytes", "stages", "threads", "schedule")
-        constants = {name.upper(): getattr(self, name) for name in (*sizes, "shared_bytes")}
+        names = (*sizes, "warp_m", "split_k", "shared_bytes")
+        constants = {name.upper(): int(getattr(self, name)) for name in names}
         constants["K_BYTES"] = k_bytes
         return KernelSource(
             f"{self.path}_gemm", {**type_constants(self.dtype, self.sparse), **constants}
@@ -106,6 +115,8 @@ class Family:
     sparse_tilings: TilingSizes = ()
     retired_sparse_tilings: TilingSizes = ()
     """Slower builds that autotuning never tries, but that a baseline may name."""
+    split_k_tilings: TilingSizes = ()
+    sparse_split_k_tilings: TilingSizes = ()
     persistent: bool = False
     uses_tma: bool = False
     reach: Callable[[Capability, str, bool], float | None] = lambda *_: None
@@ -120,7 +131,9 @@ class Family:
         """Returns the tilings that fit in a block's shared memory."""
         listed = self.sparse_tilings if sparse else self.tilings
         older = self.retired_sparse_tilings if sparse and retired else ()
-        tilings = (Tiling(self.name, dtype, sparse, *sizes) for sizes in (*listed, *older))
+        splitting = self.sparse_split_k_tilings if sparse else self.split_k_tilings
+        tilings = [Tiling(self.name, dtype, sparse, False, *sizes) for sizes in (*listed, *older)]
+        tilings += [Tiling(self.name, dtype, sparse, True, *sizes) for sizes in splitting]
         return [tiling for tiling in tilings if tiling.shared_bytes <= shared_bytes]
 
 
@@ -137,6 +150,12 @@ def _ffma_ceiling(dtype: str, sparse: bool) -> CeilingLayout:
     return CeilingLayout(32, *FFMA_SHAPES[dtype], 512, 32, 16)
 
 
+def _wgmma_shared_bytes(tiling: Tiling) -> int:
+    """Each stage has 16 bytes of barriers, and each consumer has buffers for its output."""
+    stage, consumers = -(-tiling.stage_bytes // 1024) * 1024 + 16, (tiling.threads - 1) // 128
+    return tiling.stages * stage + consumers * (8192 if tiling.sparse else 16384)
+
+
 WGMMA = Family(
     "wgmma",
     runs_on=lambda capability: capability == HOPPER,  # Later GPUs replaced it.
@@ -145,8 +164,17 @@ WGMMA = Family(
     sparse_dtypes=("fp16", "bf16", "int8"),
     sparse_tilings=((256, 256, 128, 5, 384, 1), (128, 256, 128, 5, 384, 1)),
     retired_sparse_tilings=((256, 256, 128, 5, 384, 0), (128, 256, 128, 5, 384, 0)),
-    # Each stage has 16 bytes of barriers, and the output has a staging buffer.
-    shared_bytes=lambda t: t.stages * (t.stage_bytes + 16) + (16384 if t.sparse else 32768),
+    split_k_tilings=(
+        *((128, n, 128, stages, 384, 2) for n, stages in ((256, 4), (192, 4), (160, 5), (128, 6))),
+        *((128, n, 128, stages, 384, 2) for n, stages in ((96, 6), (64, 8), (32, 9))),
+        *((64, 64, 128, 13, 160, 2), (64, 32, 128, 8, 160, 2), (16, 64, 128, 8, 160, 2)),
+    ),
+    sparse_split_k_tilings=(
+        *((128, n, 128, stages, 384, 1) for n, stages in ((256, 5), (192, 6), (160, 7), (128, 8))),
+        *((128, n, 128, stages, 384, 1) for n, stages in ((96, 9), (64, 11), (32, 15))),
+        *((64, 64, 128, 7, 160, 1), (64, 32, 128, 8, 160, 1)),
+    ),
+    shared_bytes=_wgmma_shared_bytes,
     ceiling=lambda dtype, sparse: CeilingLayout(64, 256, 1024 // bits_of(dtype), 256, 128, 4),
     persistent=True,
     uses_tma=True,
@@ -162,6 +190,25 @@ MMA = Family(
         (256, 128, 128, 4, 256, 0),
         (128, 128, 128, 3, 128, 0),
     ),
+    split_k_tilings=(
+        (256, 128, 128, 3, 256, 0, 64),
+        (128, 128, 128, 3, 128, 1, 64),
+        (128, 128, 128, 5, 128, 1, 64),
+        (128, 64, 128, 4, 128, 1, 32),
+        (64, 64, 128, 4, 64, 1, 32),
+        (64, 64, 128, 6, 128, 1, 32),
+        (128, 32, 128, 4, 128, 1, 32),
+        (32, 32, 128, 6, 64, 1, 16),
+        (16, 128, 128, 4, 128, 1, 16),
+    ),
+    sparse_split_k_tilings=(
+        (128, 128, 128, 3, 128, 1, 64),
+        (64, 128, 128, 4, 128, 1, 64),
+        (64, 64, 128, 5, 64, 1, 64),
+        (128, 32, 128, 4, 128, 1, 32),
+        (64, 32, 128, 6, 64, 1, 32),
+        (16, 64, 128, 6, 64, 1, 16),
+    ),
     shared_bytes=lambda t: t.stages * t.stage_bytes,
     ceiling=lambda dtype, sparse: CeilingLayout(
         64, 16, (512 if sparse else 256) // bits_of(dtype), 256, 32, 8
@@ -174,6 +221,13 @@ WMMA = Family(
     runs_on=lambda capability: capability >= (7, 0),
     dtypes=("fp16", "int8"),
     tilings=((256, 128, 64, 2, 256), (128, 128, 64, 2, 128)),
+    split_k_tilings=(
+        (128, 128, 64, 2, 256, 0, 64),
+        (128, 64, 128, 2, 128, 0, 64),
+        (64, 64, 128, 2, 128, 0, 32),
+        (64, 32, 128, 2, 128, 0, 16),
+        (16, 128, 128, 2, 128, 0, 16),
+    ),
     shared_bytes=lambda t: t.stages * (t.tile_m + t.tile_n) * (t.k_tile_bytes + 16),
     ceiling=lambda dtype, sparse: CeilingLayout(32, 32, 16, 256, 32, 4),
     reach=lambda capability, dtype, sparse: _reach_on_newer_gpus(capability, dtype == "int8"),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import math
+import struct
 import time
 from itertools import islice
 from typing import Any, Callable, Iterator, NamedTuple, Sequence
@@ -11,7 +12,7 @@ from typing import Any, Callable, Iterator, NamedTuple, Sequence
 import numpy as np
 
 from pytest_tops.errors import TopsError
-from pytest_tops.kernels import traffic
+from pytest_tops.kernels import candidates, traffic
 from pytest_tops.kernels.families import MAX_K_TILE_BYTES, MAX_TILE, Family, Tiling
 from pytest_tops.kernels.formats import Array, bits_of
 from pytest_tops.kernels.gemm import Gemm, Matrices
@@ -28,6 +29,8 @@ SWIZZLES = {64: 2, 128: 3}
 class Build(NamedTuple):
     tiling: Tiling
     band: int
+    splits: int = 1
+    """The number of parts along K, for each tile of a last wave that is not full."""
 
 
 def own_gemm_kernel(
@@ -45,18 +48,27 @@ def own_gemm_kernel(
     padded = pad(gemm)
     panel = padded.panel_rows(MAX_TILE, ops_per_second, stored_tuning)
     matrices = Matrices(gpu, gemm, padded)
-    builds = list(islice(_builds(gpu, gemm, family, stored_tuning), None if fastest_of else 1))
+    stored = _stored_build(gpu, gemm, family, stored_tuning)
+    if stored:
+        builds, by_shape = [stored], "splits" in stored_tuning
+    else:
+        tilings, by_shape = candidates.choose_tilings(gemm, family, gpu.sms, gpu.shared_bytes)
+        builds = list(islice(builds_of(gpu, gemm, tilings), None if fastest_of else 1))
     launches = [launcher(gpu, matrices, build, panel) for build in builds]
     best = fastest_of(launches) if fastest_of and len(launches) > 1 else 0
     poison(matrices.c)  # The other candidates' answers must not be taken for the chosen one's.
-    tiling, band = builds[best]
+    tiling, band, splits = builds[best]
+    # Builds that suit the shape can be several times faster, which could hide a regression from an
+    # older baseline. The mark is the same whichever of them wins, so that runs compare.
+    mark: Choices = {"tiles": "by-shape"} if by_shape else {}
+    tuning: Choices = {"tiling": str(tiling), "band": band, "panel": panel}
     return PreparedKernel(
         launches[best],
         lambda: matrices.verify("our"),
         gemm.ops,
         gemm.bytes,
-        {**gemm.parameters, "impl": "tops", **tiling.parameters},
-        {"tiling": str(tiling), "band": band, "panel": panel},
+        {**gemm.parameters, "impl": "tops", **tiling.parameters, **mark},
+        {**tuning, "splits": splits} if by_shape else tuning,
         reach=family.reach(gpu.compute_capability, gemm.dtype, gemm.sparse),
         occupancy=_kernel(gpu, gemm, tiling).occupancy(tiling.threads),
     )
@@ -68,42 +80,46 @@ def pad(gemm: Gemm) -> Gemm:
 
 
 def launcher(gpu: Gpu, matrices: Matrices, build: Build, panel: int) -> Launch:
-    tiling, gemm, padded = build.tiling, matrices.gemm, matrices.padded
-    kernel = _kernel(gpu, gemm, tiling)
-    columns = math.ceil(gemm.n / tiling.tile_n)
-    # A persistent kernel launches only one wave, and its blocks loop over the tiles.
-    max_tiles = _tiles_per_wave(gpu, gemm, tiling) if tiling.family.persistent else math.inf
+    tiling, gemm = build.tiling, matrices.gemm
+    kernel, wave = _kernel(gpu, gemm, tiling), _tiles_per_wave(gpu, gemm, tiling)
+    columns, pitch = math.ceil(gemm.n / tiling.tile_n), matrices.padded.n
+    heights = {top: min(panel, gemm.m - top) for top in range(0, gemm.m, panel)}
+    rows = {top: math.ceil(height / tiling.tile_m) for top, height in heights.items()}
+    split = {top: count * columns % wave if build.splits > 1 else 0 for top, count in rows.items()}
+    workspace = _workspace(gpu, build, max(split.values()))
     launches = []
-    for top in range(0, gemm.m, panel):
-        rows = math.ceil(min(panel, gemm.m - top) / tiling.tile_m)
-        tiles = np.array([rows, columns, build.band, padded.n], np.int32)
-        blocks = int(min(rows * columns, max_tiles)) * tiling.blocks_per_tile
-        # CuPy passes a host array of one element to the kernel as a struct.
-        arguments = (*_operands(matrices, tiling, top), tiles.view(f"V{tiles.nbytes}"))
-        launches.append((blocks, arguments))
+    for top, height in heights.items():
+        units = rows[top] * columns + split[top] * (build.splits - 1)
+        tiles = _tiles_struct(build, rows[top], columns, units, split[top], pitch, workspace)
+        # A persistent kernel launches only one wave, and its blocks loop over the units.
+        blocks = (min(units, wave) if tiling.family.persistent else units) * tiling.blocks_per_tile
+        launches.append((blocks, (*_operands(matrices, tiling, top, height), tiles)))
 
-    def launch(_keep_alive: Matrices = matrices) -> None:
+    def launch(_keep_alive: object = (matrices, workspace)) -> None:
         for blocks, arguments in launches:
             kernel(blocks, tiling.threads, *arguments)
 
     return launch
 
 
-def orders_for(gpu: Gpu, gemm: Gemm, tiling: Tiling) -> list[traffic.Order]:
-    tiles_per_wave = _tiles_per_wave(gpu, gemm, tiling)
-    return traffic.best_orders(gemm, tiling.tile_m, tiling.tile_n, tiles_per_wave, gpu.l2_bytes)
+def _stored_build(gpu: Gpu, gemm: Gemm, family: Family, stored_tuning: Choices) -> Build | None:
+    """Returns None unless the tuning names a build that can run."""
+    name, band, splits = (stored_tuning.get(key, 1) for key in ("tiling", "band", "splits"))
+    for tiling in family.tilings_for(gemm.dtype, gemm.sparse, gpu.shared_bytes, retired=True):
+        most = min(candidates.k_tiles(gemm, tiling), candidates.MAX_SPLITS) if tiling.split_k else 1
+        if str(tiling) == name and band in range(1, 33) and splits in range(1, most + 1):
+            return Build(tiling, int(band), int(splits))
+    return None
 
 
-def _builds(gpu: Gpu, gemm: Gemm, family: Family, stored_tuning: Choices) -> Iterator[Build]:
+def builds_of(gpu: Gpu, gemm: Gemm, tilings: Sequence[Tiling]) -> Iterator[Build]:
     """Yields the candidates. A tiling is compiled only when it is reached."""
-    kind, band = (gemm.dtype, gemm.sparse, gpu.shared_bytes), stored_tuning.get("band")
-    for tiling in family.tilings_for(*kind, retired=True):
-        if str(tiling) == stored_tuning.get("tiling") and isinstance(band, int) and 0 < band <= 32:
-            yield Build(tiling, band)
-            return
     deadline = time.monotonic() + MAX_COMPILING_SECONDS
-    for tiling in family.tilings_for(*kind):
-        yield from (Build(tiling, o.band) for o in orders_for(gpu, gemm, tiling)[:BANDS_TRIED])
+    for tiling in tilings:
+        wave = _tiles_per_wave(gpu, gemm, tiling)
+        orders = traffic.best_orders(gemm, tiling.tile_m, tiling.tile_n, wave, gpu.l2_bytes)
+        for splits in candidates.choose_splits(gemm, tiling, gpu.sms, wave):
+            yield from (Build(tiling, order.band, splits) for order in orders[:BANDS_TRIED])
         if time.monotonic() > deadline:
             return
 
@@ -117,28 +133,57 @@ def _tiles_per_wave(gpu: Gpu, gemm: Gemm, tiling: Tiling) -> int:
     return max(1, gpu.sms * blocks // tiling.blocks_per_tile)
 
 
-def _operands(matrices: Matrices, tiling: Tiling, top: int) -> tuple[Any, ...]:
+def _workspace(gpu: Gpu, build: Build, tiles: int) -> tuple[Any, Any]:
+    """Returns room for the partial sums of the split tiles, and a counter for each warp."""
+    tiling = build.tiling
+    sums = build.splits * max(tiling.tile_m, tiling.warp_m) * tiling.tile_n
+    arrivals = gpu.upload(np.zeros(max(1, tiles * tiling.threads // 32), np.uint32))
+    return gpu.poisoned((max(1, tiles * sums),), np.uint32), arrivals
+
+
+def _tiles_struct(
+    build: Build, rows: int, columns: int, units: int, split: int, pitch: int, workspace: Any
+) -> Array:
+    """Returns the struct Tiles of cuda/tiles.cuh. The last `split` tiles are split along K."""
+    if build.tiling.split_k:
+        band = min(build.band, rows)
+        packed = struct.pack("4i", units, pitch, rows * columns - split, rows // band)
+        for divisor in (build.splits, band * columns, band, rows % band or band):
+            packed += struct.pack("2Q", -(-(1 << 63) // divisor), divisor)
+        packed += struct.pack("2Q", *(array.data.ptr for array in workspace))
+    else:
+        packed = struct.pack("4i", rows, columns, build.band, pitch)
+    # CuPy passes a host array of one element to the kernel as a struct.
+    return np.frombuffer(packed, f"V{len(packed)}").copy()
+
+
+def _operands(matrices: Matrices, tiling: Tiling, top: int, height: int) -> tuple[Any, ...]:
     a, b, c = matrices.a[top:], matrices.b, matrices.c[top:]
     metadata = matrices.metadata_by_thread if tiling.metadata_by_thread else matrices.metadata
     if tiling.family.uses_tma:
-        a = _tensor_map(a, 128, 64 if tiling.sparse else 128)
-        b = _tensor_map(b, tiling.tile_n // tiling.blocks_per_tile, 128)
-        c = _tensor_map(c, 16, 128)
+        # TMA skips what is outside a map. Builds without split-K move the padding, as they did.
+        m, n = (height, matrices.gemm.n) if tiling.split_k else (len(a), len(b))
+        block_m, block_n = (
+            side // tiling.blocks_per_tile for side in (tiling.tile_m, tiling.tile_n)
+        )
+        a = _tensor_map(a, m, a.shape[1], block_m, 64 if tiling.sparse else 128)
+        b = _tensor_map(b, n, b.shape[1], block_n, 128)
+        c = _tensor_map(c, m, -(-n // 32) * 32, 16, math.gcd(128, tiling.tile_n * c.itemsize))
     return a, b, None if metadata is None else metadata[top // 64 :], c
 
 
-def _tensor_map(matrix: Any, box_rows: int, box_bytes: int) -> Array:
-    """Describes a matrix to Hopper's TMA. CuPy 12 has no call for this.
+def _tensor_map(matrix: Any, rows: int, columns: int, box_rows: int, box_bytes: int) -> Array:
+    """Describes the top left of a matrix to Hopper's TMA. CuPy 12 has no call for this.
 
     Boxes are swizzled as wgmma reads them. The result has one element, so CuPy passes it by value.
     """
     buffer = np.zeros(MAP_BYTES + MAP_ALIGNMENT, np.uint8)
     descriptor = buffer[-buffer.ctypes.data % MAP_ALIGNMENT :][:MAP_BYTES]
-    rows, pitch = matrix.shape[0], matrix.shape[1] * matrix.itemsize
+    width, pitch = columns * matrix.itemsize, matrix.shape[1] * matrix.itemsize
     sizes, counts = ctypes.c_uint64 * 2, ctypes.c_uint32 * 2
     status = ctypes.CDLL("libcuda.so.1").cuTensorMapEncodeTiled(
         *(ctypes.c_void_p(descriptor.ctypes.data), UINT8, 2, ctypes.c_void_p(matrix.data.ptr)),
-        *(sizes(pitch, rows), sizes(pitch), counts(box_bytes, box_rows), counts(1, 1)),
+        *(sizes(width, rows), sizes(pitch), counts(box_bytes, box_rows), counts(1, 1)),
         *(NO_INTERLEAVE, SWIZZLES[box_bytes], L2_PROMOTION_128B, NO_FILL),
     )
     if status:

@@ -58,8 +58,9 @@ def bytes_read(gemm: Gemm, order: Order, l2_bytes: int) -> int:
             cache.clear()
         read += sum(size for panel, size in needed.items() if cache.pop(panel, None) is None)
         cache.update(needed)
-        while sum(cache.values()) > capacity:
-            cache.popitem(last=False)
+        held = sum(cache.values())
+        while held > capacity:
+            held -= cache.popitem(last=False)[1]
     return read
 
 

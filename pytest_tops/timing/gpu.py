@@ -113,10 +113,9 @@ class GpuTimers:
             repeated(c, _calls_within(BATCH_SECONDS, slowest, AUTOTUNE_CALLS)) for c in calls
         ]
         rounds = _calls_within(AUTOTUNE_SECONDS, len(calls) * slowest, AUTOTUNE_ROUNDS)
-        timings = [
-            [time_batch(b, HOLD_MARGIN_SECONDS).stream_seconds for b in batches]
-            for _ in range(rounds)
-        ]
+        # Without a long enough hold, short kernels would all seem as slow as the host.
+        hold = _hold_for(time_batch(batches[0], 0.0).host_seconds)
+        timings = [[time_batch(b, hold).stream_seconds for b in batches] for _ in range(rounds)]
         medians = [statistics.median(seconds) for seconds in zip(*timings)]
         return medians.index(min(medians))
 

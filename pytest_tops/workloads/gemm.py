@@ -91,7 +91,10 @@ def _on_the_gpu(
     peak: Peak | None,
 ) -> PreparedKernel:
     gpu, stored = backend.gpu, context.stored and context.stored.workload
-    stored_tuning, rate = stored.tuning if stored else {}, _rate(gpu, gemm.dtype, peak)
+    # A build that suits one shape can be several times slower on another.
+    same_shape = stored and all(stored.parameters.get(key) == getattr(gemm, key) for key in "mnk")
+    stored_tuning = stored.tuning if stored and same_shape else {}
+    rate = _rate(gpu, gemm.dtype, peak)
     if impl == "cublas":
         with context.progress("preparing"):
             return cublas_gemm_kernel(gpu, gemm, rate, stored_tuning)

@@ -4,12 +4,12 @@ import pytest
 
 from pytest_tops.devices import Peak
 from pytest_tops.errors import WrongAnswer
-from pytest_tops.kernels import own_gemm
+from pytest_tops.kernels import candidates, own_gemm
 from pytest_tops.kernels.ceilings import ceiling_kernel
 from pytest_tops.kernels.cublas import cublas_gemm_kernel
 from pytest_tops.kernels.families import FAMILIES, FFMA, WGMMA
 from pytest_tops.kernels.gemm import Gemm, Matrices
-from pytest_tops.kernels.gpu import Gpu
+from pytest_tops.kernels.gpu import Gpu, poison
 from pytest_tops.workloads import bandwidth
 from tests.kernels import jetsons, nvrtc
 
@@ -41,11 +41,12 @@ def cases(listing):
         pytest.param(
             capability,
             each,
-            id="{}-{}-{}{}-{}".format(
+            id="{}-{}-{}{}{}-{}".format(
                 "ptx{}{}".format(*capability) if capability else "native",
                 each.path,
                 each.dtype,
                 "-sparse" * each.sparse,
+                "-split" * getattr(each, "split_k", False),
                 each if hasattr(each, "stages") else "ceiling",
             ),
         )
@@ -68,8 +69,13 @@ def test_our_gemm_is_right_on_odd_and_tiny_shapes(gpu, capability, tiling):
     for shape in SHAPES:
         gemm = Gemm(tiling.dtype, *shape, tiling.sparse)
         matrices = Matrices(target, gemm, own_gemm.pad(gemm))
-        own_gemm.launcher(target, matrices, own_gemm.Build(tiling, 3), 768)()
-        matrices.verify("our")
+        most = candidates.k_tiles(gemm, tiling) if tiling.split_k else 1
+        for splits in {1, min(2, most), min(5, most)}:
+            launch = own_gemm.launcher(target, matrices, own_gemm.Build(tiling, 3, splits), 768)
+            launch()  # The next launch is right only if this one has reset its counters.
+            poison(matrices.c)
+            launch()
+            matrices.verify("our")
 
 
 @pytest.mark.parametrize(("capability", "ceiling"), cases(jetsons.ceilings_on))

@@ -26,8 +26,8 @@ REGISTERS_PER_BLOCK = {(5, 3): 32768, (6, 2): 32768}
 HELPERS = [
     instruments.BLOCKING_KERNEL,
     instruments.STAMP,
-    driver.LAUNCH_COUNTER,
     *map(bandwidth.stream_source, bandwidth.CHUNKS_PER_THREAD),
+    driver.LAUNCH_COUNTER,
 ]
 
 
@@ -63,9 +63,11 @@ def ceilings_on(capability):
 
 
 def sources_on(capability):
-    """Every build for this GPU. scripts/same_cubins.py matches two checkouts by this order."""
+    """Every build for this GPU. New ones go last, since scripts/same_cubins.py uses the order."""
+    tilings = tilings_on(capability)
     return [
         *(ceiling.source for ceiling in ceilings_on(capability)),
-        *(tiling.source(8192) for tiling in tilings_on(capability)),
+        *(tiling.source(8192) for tiling in tilings if not tiling.split_k),
         *HELPERS,
+        *(tiling.source(8192) for tiling in tilings if tiling.split_k),
     ]

@@ -79,7 +79,7 @@ def test_every_dtype_has_a_tiling_that_fits_each_gpu():
 
 
 def test_the_check_sees_a_spill_and_an_instruction_that_xavier_lacks():
-    too_few_threads = Tiling("ffma", "fp32", False, 256, 128, 32, 2, 128)
+    too_few_threads = Tiling("ffma", "fp32", False, False, 256, 128, 32, 2, 128)
     assert compiled(11, (7, 2), too_few_threads.source(8192)).stack_bytes > 0
     ampere_only = KernelSource(
         "mma_ceiling", {"DTYPE_FP16": 1, "SPARSE": 0, "THREADS": 32, "UNROLL": 1}

@@ -17,7 +17,8 @@ from tests.simulated_gpu.errors import CUDADriverError, NVRTCError
 COMPILING_SECONDS = 0.5
 DEFAULT_SHARED_BYTES, MAX_DYNAMIC_SHARED_SIZE_BYTES = 48 << 10, 8
 MAX_THREADS_PER_BLOCK = 1024
-SIGNATURE = re.compile(r'extern "C" __global__ void\s+(?:__\w+__\([^)]*\)\s+)*(\w+)\((.*?)\)', re.S)
+ATTRIBUTE = r"__\w+__\([^)]*\)|[A-Z_]+"
+SIGNATURE = re.compile(rf'extern "C" __global__ void\s+(?:(?:{ATTRIBUTE})\s+)*(\w+)\((.*?)\)', re.S)
 VALUE_BYTES = {"int": 4, "unsigned": 4, "unsigned long long": 8, "TensorMap": 128}
 
 
@@ -91,16 +92,18 @@ def _compile(source, options):
         raise ValueError("mma.m16n8 requires .target sm_80 or higher")
     if instruction == "wgmma" and not target.endswith("_90a"):
         raise ValueError("wgmma requires .target sm_90a")
-    sizes = [_size_of(parameter) for parameter in parameters.split(",")]
+    sizes = [_size_of(parameter, build) for parameter in parameters.split(",")]
     assert len(sizes) == len(contract.ARGUMENTS[kind]), f"update {entry} in contract.py"
     return {"entry": entry, "target": target, "sizes": sizes, "build": build}
 
 
-def _size_of(parameter):
+def _size_of(parameter, build):
     if "*" in parameter:
         return 8
     words = [word for word in parameter.split()[:-1] if word not in ("const", "__grid_constant__")]
-    return VALUE_BYTES.get(" ".join(words), 4 * len(contract.TILES_FIELDS))
+    if words == ["Tiles"]:
+        return np.dtype(contract.TILES[build["split_k"]]).itemsize
+    return VALUE_BYTES[" ".join(words)]
 
 
 class Module:

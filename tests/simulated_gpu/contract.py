@@ -30,6 +30,8 @@ DEFINES = {
     "k_bytes": "K_BYTES",
     "stages": "STAGES",
     "schedule": "SCHEDULE",
+    "warp_m": "WARP_M",
+    "split_k": "SPLIT_K",
     "shared_bytes": "SHARED_BYTES",
     "reads": "READS",
     "writes": "WRITES",
@@ -37,7 +39,7 @@ DEFINES = {
     "scrambler": "SCRAMBLER",
 }
 
-# The order of each kind of kernel's arguments, and of the ints in a GEMM's `tiles`.
+# The order of each kind of kernel's arguments, and a GEMM's `tiles` by `split_k`.
 ARGUMENTS = {
     "blocking": ("nanoseconds",),
     "stamp": ("slots", "slot_count"),
@@ -46,7 +48,15 @@ ARGUMENTS = {
     "ceiling": ("a", "b", "third", "output", "rounds"),
     "gemm": ("a", "b", "metadata", "c", "tiles"),
 }
-TILES_FIELDS = ("rows", "columns", "band", "c_pitch")
+DIVISOR = [("multiplier", "u8"), ("value", "i8")]
+TILES = {
+    0: [(name, "i4") for name in ("rows", "columns", "band", "c_pitch")],
+    1: [
+        *((name, "i4") for name in ("units", "c_pitch", "whole", "full_bands")),
+        *((name, DIVISOR) for name in ("splits", "tiles_per_band", "band", "last_band")),
+        *((name, "u8") for name in ("partial_sums", "arrivals")),
+    ],
+}
 
 # Constants of the product, in whichever module, that are made smaller to keep the tests quick.
 SMALLER_PROBLEMS = {

@@ -9,7 +9,7 @@ import numpy as np
 from tests.simulated_gpu import contract
 from tests.simulated_gpu.errors import illegal_address
 from tests.simulated_gpu.formats import BITS, STORED_AS, accumulator_of, decode, encode, with_zeros
-from tests.simulated_gpu.libraries import TensorMap
+from tests.simulated_gpu.gemm import gemm
 from tests.simulated_gpu.memory import Increment, Work
 
 WARP, CHUNK_BYTES, STREAM_THREADS, FFMA_ACCUMULATORS = 32, 16, 256, 16
@@ -25,7 +25,7 @@ NEEDS = {
     "ceiling": ("dtype", "sparse", "threads", "unroll"),
     "gemm": (
         *("dtype", "sparse", "threads", "tile_m", "tile_n", "k_tile_bytes", "k_bytes"),
-        *("stages", "schedule", "shared_bytes"),
+        *("stages", "schedule", "warp_m", "split_k", "shared_bytes"),
     ),
 }
 
@@ -45,7 +45,7 @@ def launch(machine, queue, build, blocks, threads, shared_bytes, values):
             raise illegal_address(f"{build.name} was not compiled for {threads} threads")
         if shared_bytes < getattr(build, "shared_bytes", 0):
             raise illegal_address(f"{build.name} needs more than {shared_bytes} shared bytes")
-        twin = {"stream": _stream, "ceiling": _ceiling, "gemm": _gemm}[build.kind]
+        twin = {"stream": _stream, "ceiling": _ceiling, "gemm": gemm}[build.kind]
         key = (id(build), blocks, values)
         device.launch(queue, [machine.work(key, lambda: twin(machine, build, blocks, **arguments))])
 
@@ -131,79 +131,3 @@ def _repeated_fma(products, start, repeats, dtype):
     for _ in range(min(repeats, FP16_STEPS_TO_STALL)):
         sums = (sums + products[:, None]).astype("f2")
     return sums[:, which].reshape(WARP, -1)
-
-
-def _gemm(machine, build, blocks, a, b, metadata, c, tiles):
-    span, hardware = machine.memory.span, machine.hardware
-    grid = dict(zip(contract.TILES_FIELDS, np.frombuffer(tiles, "i4").tolist()))
-    rows, columns, band, pitch = (grid[key] for key in ("rows", "columns", "band", "c_pitch"))
-    dtype, tile_m, tile_n = build.dtype, build.tile_m, build.tile_n
-    m, n, k = rows * tile_m, columns * tile_n, build.k_bytes * 8 // BITS[dtype]
-    a_row_bytes = build.k_bytes // (1 + build.sparse)
-    output_type = {"fp16": "fp16", "bf16": "bf16", "fp8": "bf16"}.get(dtype, accumulator_of(dtype))
-    output_size = np.dtype(STORED_AS[output_type]).itemsize
-    cluster = tile_m // 128 if build.instruction == "wgmma" else 1
-    if blocks % cluster:
-        raise illegal_address(f"{blocks} blocks of {build.name} are not whole clusters")
-    if build.instruction == "wgmma":
-        a = _address_in(a, m, a_row_bytes, (128, build.k_tile_bytes // (1 + build.sparse)))
-        b = _address_in(b, n, build.k_bytes, (tile_n // cluster, build.k_tile_bytes))
-        c = _address_in(c, m, pitch * output_size, (16, 128))
-    # An mma or wgmma block goes on to further tiles. The others compute one each.
-    count = rows * columns if build.instruction in ("mma", "wgmma") else blocks
-    if count > rows * columns or n > pitch or band < 1 or build.k_bytes % build.k_tile_bytes:
-        raise illegal_address(f"{blocks} blocks of {build.name} do not fit {grid}")
-    order = [
-        (row, column)
-        for top in range(0, rows, band)
-        for column in range(columns)
-        for row in range(top, min(top + band, rows))
-    ][:count]
-    reads = [span(a, m * a_row_bytes), span(b, n * build.k_bytes)]
-    reads += [span(metadata, m * k // 8)] if build.sparse else []
-    output = span(c, m * pitch * output_size)
-    behaviour = hardware.behaviour
-
-    def answer():
-        if behaviour.idle_tiling and _has(build, behaviour.idle_tiling):
-            return []
-        left = decode(reads[0].view().reshape(m, -1), dtype)
-        if build.sparse:
-            words = reads[2].view("u4")
-            if build.instruction == "wgmma" and build.schedule == 1:  # They are by warp and lane.
-                words = words.reshape(-1, 4, WARP).swapaxes(1, 2).ravel()
-            left = with_zeros(left, words, dtype)
-        product = encode(left @ decode(reads[1].view().reshape(n, -1), dtype).T, output_type)
-        target = output.view(product.dtype).reshape(m, pitch)
-        places = [
-            np.s_[row * tile_m : (row + 1) * tile_m, column * tile_n : (column + 1) * tile_n]
-            for row, column in order
-        ]
-        return [(target[place], product[place]) for place in places]
-
-    tiles_per_wave = min(blocks, hardware.sms) // cluster
-    waves = [order[first : first + tiles_per_wave] for first in range(0, count, tiles_per_wave)]
-    traffic = count * tile_m * tile_n * output_size
-    for wave in waves:
-        traffic += len({row for row, _ in wave}) * tile_m * a_row_bytes
-        traffic += len({column for _, column in wave}) * tile_n * build.k_bytes
-    rate = hardware.ops_per_sm_clock(build.instruction, dtype, build.sparse)
-    cycles = (
-        len(waves) * 2 * tile_m * tile_n * k / (cluster * rate * behaviour.share("gemm", dtype))
-    )
-    slowness = 1 if _has(build, behaviour.fast_tiling) else 2
-    cycles, traffic = slowness * cycles, slowness * traffic
-    return Work(build.name, reads, output, answer, cycles=cycles, traffic=traffic)
-
-
-def _address_in(raw, rows, pitch, box):
-    """Returns a tensor map's address, if it describes the matrix and box that the kernel needs."""
-    found = TensorMap.of(raw)
-    shape = (found.width, found.pitch, found.box_rows, found.box_width)
-    if found.rows < rows or shape != (pitch, pitch, *box):
-        raise illegal_address(f"{found} does not fit {rows} rows of {pitch} bytes, box {box}")
-    return found.address
-
-
-def _has(build, constants):
-    return all(getattr(build, name) == value for name, value in constants.items())

@@ -1,12 +1,15 @@
 """Answers, tuning and --tops-once for the built-in kernels, and a CUDA stack that is at fault."""
 
 import json
+import math
 
 import pytest
 
+from pytest_tops.kernels import candidates
 from tests.simulated_gpu.conftest import FIRST_TESTS, GATE, SAVE
 
-FP16_GEMM = "def test_it(tops): tops.gemm('fp16', m=500, n=500, k=1000)"
+FP16_GEMM = "def test_it(tops): tops.gemm('fp16', m=500, n=500, k=4000)"
+THIN_GEMM = "def test_it(tops): tops.gemm('fp16', m=3, n=60, k=4000)"
 LARGE = {"tile_m": 256, "k_tile_bytes": 128}
 SMALL = {"tile_m": 128}
 FAILED = ("error", "test-failed")
@@ -42,6 +45,48 @@ def test_a_gated_run_repeats_the_stored_tuning(simulate):
     assert tuning(gated) == tuning(saved)
     assert [build["tile_m"] for build in gemm_builds(gated)] == [128]
     assert tuning(it.run(FP16_GEMM, *SAVE))["tiling"].startswith("256x128x128B")
+
+
+def parameters(outcome):
+    return outcome.entries["test_it"]["workload"]["parameters"]
+
+
+@pytest.mark.parametrize("name", ["xavier", "orin-nx", "h100"])
+def test_a_thin_gemm_is_split_and_a_gated_run_repeats_the_split(simulate, name):
+    it = simulate(name)
+    saved = it.run(THIN_GEMM, *SAVE)
+    assert int(tuning(saved)["tiling"].partition("x")[0]) <= 64
+    assert tuning(saved)["splits"] > 1
+    assert parameters(saved)["tiles"] == "by-shape"
+    gated = it.run(THIN_GEMM, *GATE)
+    assert (gated.status, tuning(gated), len(gemm_builds(gated))) == (0, tuning(saved), 1)
+
+
+def test_a_baseline_from_before_the_thin_tiles_keeps_its_build(simulate, monkeypatch):
+    """The faster build would hide a regression."""
+    it = simulate()
+    with monkeypatch.context() as older:
+        older.setattr(candidates, "MIN_GAIN", math.inf)
+        saved = it.run(THIN_GEMM, *SAVE)
+    assert "tiles" not in parameters(saved)
+    gated = it.run(THIN_GEMM, *GATE)
+    assert (gated.status, tuning(gated), parameters(gated)) == (0, tuning(saved), parameters(saved))
+
+
+def test_a_changed_shape_is_tuned_again(simulate):
+    it = simulate()
+    it.run(THIN_GEMM, *SAVE)
+    assert tuning(it.run(FP16_GEMM, *GATE))["tiling"] == "128x128x64B/4/128/0"
+
+
+@pytest.mark.parametrize("splits", [0, -1, 1000, "two"])
+def test_a_stored_split_that_cannot_run_is_not_used(simulate, splits):
+    it = simulate()
+    saved = it.run(THIN_GEMM, *SAVE)
+    baseline = json.loads(it.baseline.read_text())
+    baseline["entries"][0]["workload"]["tuning"]["splits"] = splits
+    it.baseline.write_text(json.dumps(baseline))
+    assert tuning(it.run(THIN_GEMM, *GATE)) == tuning(saved)
 
 
 @pytest.mark.parametrize(

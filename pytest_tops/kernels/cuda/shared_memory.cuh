@@ -17,8 +17,16 @@ __device__ constexpr unsigned swizzled(int row, int chunk) {
     return row * ROW_BYTES + (chunk ^ (row / (8 / CHUNKS) % CHUNKS)) * 16;
 }
 
+// Only a copy of 16 bytes can bypass L1.
+template <int BYTES = 16>
 __device__ __forceinline__ void copy_async(unsigned dst, const void* src) {
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" : : "r"(dst), "l"(src) : "memory");
+    if (BYTES == 16)
+        asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" : : "r"(dst), "l"(src) : "memory");
+    else
+        asm volatile("cp.async.ca.shared.global [%0], [%1], %2;"
+                     :
+                     : "r"(dst), "l"(src), "n"(BYTES)
+                     : "memory");
 }
 
 __device__ __forceinline__ void commit_copies() {
@@ -38,9 +46,16 @@ __device__ __forceinline__ void load_matrices(unsigned* dst, unsigned row_addres
                  : "memory");
 }
 
-__device__ __forceinline__ void load_chunk(unsigned (&dst)[4], unsigned address) {
+__device__ __forceinline__ void load_words(unsigned (&dst)[4], unsigned address) {
     asm volatile("ld.shared.v4.b32 {%0, %1, %2, %3}, [%4];"
                  : "=r"(dst[0]), "=r"(dst[1]), "=r"(dst[2]), "=r"(dst[3])
+                 : "r"(address)
+                 : "memory");
+}
+
+__device__ __forceinline__ void load_words(unsigned (&dst)[2], unsigned address) {
+    asm volatile("ld.shared.v2.b32 {%0, %1}, [%2];"
+                 : "=r"(dst[0]), "=r"(dst[1])
                  : "r"(address)
                  : "memory");
 }
@@ -49,6 +64,10 @@ __device__ __forceinline__ unsigned load_word(unsigned address) {
     unsigned word;
     asm volatile("ld.shared.b32 %0, [%1];" : "=r"(word) : "r"(address) : "memory");
     return word;
+}
+
+__device__ __forceinline__ void load_words(unsigned (&dst)[1], unsigned address) {
+    dst[0] = load_word(address);
 }
 
 __device__ __forceinline__ void store_word(unsigned address, unsigned word) {

@@ -7,6 +7,10 @@ struct __align__(64) TensorMap {
     unsigned long long opaque[16];
 };
 
+__device__ __forceinline__ void prefetch(const TensorMap& map) {
+    asm volatile("prefetch.tensormap [%0];" : : "l"(&map) : "memory");
+}
+
 __device__ __forceinline__ unsigned cluster_rank() {
     unsigned rank;
     asm("mov.u32 %0, %%cluster_ctarank;" : "=r"(rank));
@@ -18,10 +22,11 @@ __device__ __forceinline__ void sync_cluster() {
 }
 
 __device__ __forceinline__ void init_barrier(unsigned barrier, unsigned arrivals) {
-    asm volatile("mbarrier.init.shared.b64 [%0], %1; fence.mbarrier_init.release.cluster;"
-                 :
-                 : "r"(barrier), "r"(arrivals)
-                 : "memory");
+    asm volatile("mbarrier.init.shared.b64 [%0], %1;" : : "r"(barrier), "r"(arrivals) : "memory");
+}
+
+__device__ __forceinline__ void fence_barrier_init() {
+    asm volatile("fence.mbarrier_init.release.cluster;" : : : "memory");
 }
 
 __device__ __forceinline__ void arrive(unsigned barrier) {

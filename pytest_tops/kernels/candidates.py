@@ -1,0 +1,90 @@
+"""Chooses the few builds of a GEMM that are worth timing, from its shape and the number of SMs.
+
+The model counts the cycles of the busiest SM. It only ranks the builds, and timing decides.
+"""
+
+from __future__ import annotations
+
+import math
+
+from pytest_tops.kernels.families import MAX_K_TILE_BYTES, Family, Tiling
+from pytest_tops.kernels.gemm import Gemm
+
+TILINGS_TRIED, SPLITS_TRIED = 5, 2
+MAX_SPLITS = 32
+# Where the builds without split-K are this close to the best, only they are tried. Their results
+# then still compare with those of every release.
+MIN_GAIN = 0.05
+# These rates are per SM and cycle. The first two count elements of C times bytes of K.
+WARP_PRODUCTS, WARPGROUP_PRODUCTS = 2048, 4096
+SHARED_MEMORY_BYTES, L2_BYTES, PARTIAL_SUM_BYTES = 128, 64, 32
+THREADS_PER_SM = 256  # This many fit if each thread has the most registers.
+# Adding up a split tile takes several round trips to L2.
+SPLIT_CYCLES, CYCLES_PER_PART = 2000, 150
+# The builds without split-K start later, and wait for copies that they do not use.
+SLOW_START_CYCLES = 2000
+
+
+def choose_tilings(
+    gemm: Gemm, family: Family, sms: int, shared_bytes: int
+) -> tuple[list[Tiling], bool]:
+    """Returns the tilings to try, the most likely first, and whether the shape chose them."""
+
+    def best_cycles(tiling: Tiling) -> float:
+        # The true number of blocks per SM is known only after compiling.
+        blocks = min(shared_bytes // tiling.shared_bytes, THREADS_PER_SM // tiling.threads)
+        wave = max(1, sms * max(1, blocks) // tiling.blocks_per_tile)
+        return cycles(gemm, tiling, choose_splits(gemm, tiling, sms, wave)[0], sms, wave)
+
+    tilings = family.tilings_for(gemm.dtype, gemm.sparse, shared_bytes)
+    ranked = sorted(tilings, key=best_cycles)
+    plain = [tiling for tiling in tilings if not tiling.split_k]
+    if plain and min(map(best_cycles, plain)) <= (1 + MIN_GAIN) * best_cycles(ranked[0]):
+        return plain, False
+    return ranked[:TILINGS_TRIED], True
+
+
+def choose_splits(gemm: Gemm, tiling: Tiling, sms: int, wave: int) -> list[int]:
+    """Returns the numbers of parts to try for the last wave's tiles, the most likely first."""
+    left_over = _tiles(gemm, tiling) % wave
+    if not tiling.split_k or not left_over:
+        return [1]
+    most = max(1, min(wave // left_over, k_tiles(gemm, tiling) // 2, MAX_SPLITS))
+    ranked = sorted(range(1, most + 1), key=lambda splits: cycles(gemm, tiling, splits, sms, wave))
+    return list(dict.fromkeys([*ranked[:SPLITS_TRIED], 1]))
+
+
+def k_tiles(gemm: Gemm, tiling: Tiling) -> int:
+    return math.ceil(gemm.b_row_bytes / MAX_K_TILE_BYTES) * MAX_K_TILE_BYTES // tiling.k_tile_bytes
+
+
+def cycles(gemm: Gemm, tiling: Tiling, splits: int, sms: int, wave: int) -> float:
+    tiles, places = _tiles(gemm, tiling), max(1, sms // tiling.blocks_per_tile)
+    split = tiles % wave if splits > 1 else 0
+    whole, parts = math.ceil((tiles - split) / places), math.ceil(split * splits / places)
+    sum_bytes = 4 * tiling.tile_m // tiling.blocks_per_tile * tiling.tile_n
+    total = (whole + parts / splits) * k_tiles(gemm, tiling) * _k_tile_cycles(tiling)
+    total += (whole + parts) * sum_bytes / L2_BYTES
+    if split:
+        total += SPLIT_CYCLES + splits * CYCLES_PER_PART + parts * sum_bytes / PARTIAL_SUM_BYTES
+    return total if tiling.split_k else total + SLOW_START_CYCLES
+
+
+def _k_tile_cycles(tiling: Tiling) -> float:
+    """The tensor cores, shared memory or L2 sets the time of one block's k-tile."""
+    depth, loading = tiling.k_tile_bytes, tiling.stage_bytes / L2_BYTES
+    rows = max(tiling.tile_m // tiling.blocks_per_tile, tiling.warp_m)
+    if tiling.family.uses_tma:
+        readers, products = rows // tiling.warp_m, WARPGROUP_PRODUCTS
+    else:
+        readers, products = tiling.threads // 32, WARP_PRODUCTS
+    # Each warp, or each warpgroup in wgmma, reads its own rows of A and B from shared memory.
+    a_share, columns = 5 / 8 if tiling.sparse else 1, rows * tiling.tile_n / readers / tiling.warp_m
+    reading = readers * (a_share * tiling.warp_m + columns) * depth / SHARED_MEMORY_BYTES
+    multiplying = rows * tiling.tile_n * depth / products / (2 if tiling.sparse else 1)
+    # Without TMA, loads and reads take turns in shared memory.
+    return max(multiplying, loading, reading if tiling.family.uses_tma else reading + loading)
+
+
+def _tiles(gemm: Gemm, tiling: Tiling) -> int:
+    return math.ceil(gemm.m / tiling.tile_m) * math.ceil(gemm.n / tiling.tile_n)
