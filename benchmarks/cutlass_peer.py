@@ -61,8 +61,8 @@ def build(path, dtype, sparse, tiling):
         BUILDS.mkdir(parents=True, exist_ok=True)
         package = importlib.metadata.distribution("nvidia-cutlass")
         root = package.locate_file("cutlass_library/source")
-        command = "nvcc -O3 -DNDEBUG -std=c++17 -arch=sm_90 --expt-relaxed-constexpr".split()
-        command += ["-shared", "-Xcompiler=-fPIC", f"-I{corrected_headers(root)}"]
+        command = ["nvcc", "-O3", "-DNDEBUG", "-std=c++17", "-arch=sm_90", "-shared"]
+        command += ["--expt-relaxed-constexpr", "-Xcompiler=-fPIC", f"-I{corrected_headers(root)}"]
         command += [f"-I{root}/include", f"-I{root}/tools/util/include"]
         command += [f"-D{name}={value}" for name, value in macros.items()]
         subprocess.run([*command, str(SOURCE), "-o", str(library)], check=True)
@@ -97,7 +97,9 @@ def launches(gpu, matrices, codes, path):
         swizzles = range(4 if tiles > gpu.sms and gemm.n > tiling[1] else 1)
         most = min(MAX_SPLIT_BLOCKS_PER_SM * gpu.sms // tiles, gemm.b_row_bytes // tiling[2] // 2)
         for swizzle, splits in itertools.product(swizzles, SPLITS):
-            prepared = splits <= max(1, most) and library.prepare(*pointers, *sizes, swizzle, splits)
+            prepared = splits <= max(1, most) and library.prepare(
+                *pointers, *sizes, swizzle, splits
+            )
             if prepared:
                 name = "CUTLASS {}x{}x{}B/{}".format(*tiling)
                 name += f", swizzle {1 << swizzle}, split {splits}"
