@@ -16,7 +16,6 @@ import warnings
 import cupy
 import cutlass_peer
 
-from pytest_tops.errors import WrongAnswer
 from pytest_tops.kernels import candidates, own_gemm
 from pytest_tops.kernels.cublas import cublas_launcher
 from pytest_tops.kernels.families import FAMILIES
@@ -117,13 +116,7 @@ def best_of(launches, matrices, collect=lambda: None):
     poison(matrices.c)
     launches[name]()
     collect()
-    try:
-        matrices.verify(name)
-    except WrongAnswer:
-        # CUTLASS rounds each part of a split to FP16. It keeps its speed, and the table says so.
-        if matrices.gemm.dtype != "fp16" or not re.fullmatch("CUTLASS.*split (?!1$).*", name):
-            raise
-        return f"{name}, outside our allowance", launches[name]
+    matrices.verify(name)
     return name, launches[name]
 
 

@@ -24,8 +24,11 @@ SHAPES = {
         *((side, side, side) for side in (512, 1024, 2048, 3000, 4096)),
         *((16, 4096, 4096), (128, 11008, 4096), (4096, 4096, 256), (50176, 64, 576)),
     ],
-    # These were not used to choose the tiles or to fit the model.
-    "other": [(1, 14336, 4096), (197, 3072, 768), (12544, 256, 1152), (1300, 700, 5000)],
+    # These were not used to fit the model, and the last three not to choose the tiles either.
+    "other": [
+        *((1, 14336, 4096), (197, 3072, 768), (12544, 256, 1152), (1300, 700, 5000)),
+        *((48, 6144, 2560), (3136, 512, 2304), (900, 900, 900)),
+    ],
 }
 # dtype, sparse, paths
 CASES = [

@@ -10,14 +10,14 @@ import math
 from pytest_tops.kernels.families import MAX_K_TILE_BYTES, Family, Tiling
 from pytest_tops.kernels.gemm import Gemm
 
-TILINGS_TRIED, SPLITS_TRIED = 5, 2
+TILINGS_TRIED, SPLITS_TRIED = 8, 2
 MAX_SPLITS = 32
 # Where the builds without split-K are this close to the best, only they are tried. Their results
 # then still compare with those of every release.
 MIN_GAIN = 0.05
-# These rates are per SM and cycle. The first two count elements of C times bytes of K.
+# These rates are per SM and cycle. Products are elements of C times bytes of K, and the rest bytes.
 WARP_PRODUCTS, WARPGROUP_PRODUCTS = 2048, 4096
-SHARED_MEMORY_BYTES, L2_BYTES, PARTIAL_SUM_BYTES = 128, 64, 32
+SHARED_MEMORY_RATE, L2_RATE, PARTIAL_SUM_RATE = 128, 64, 32
 THREADS_PER_SM = 256  # This many fit if each thread has the most registers.
 # Adding up a split tile takes several round trips to L2.
 SPLIT_CYCLES, CYCLES_PER_PART = 2000, 150
@@ -49,8 +49,10 @@ def choose_splits(gemm: Gemm, tiling: Tiling, sms: int, wave: int) -> list[int]:
     left_over = _tiles(gemm, tiling) % wave
     if not tiling.split_k or not left_over:
         return [1]
-    most = max(1, min(wave // left_over, k_tiles(gemm, tiling) // 2, MAX_SPLITS))
-    ranked = sorted(range(1, most + 1), key=lambda splits: cycles(gemm, tiling, splits, sms, wave))
+    max_splits = max(1, min(wave // left_over, k_tiles(gemm, tiling) // 2, MAX_SPLITS))
+    ranked = sorted(
+        range(1, max_splits + 1), key=lambda splits: cycles(gemm, tiling, splits, sms, wave)
+    )
     return list(dict.fromkeys([*ranked[:SPLITS_TRIED], 1]))
 
 
@@ -59,20 +61,20 @@ def k_tiles(gemm: Gemm, tiling: Tiling) -> int:
 
 
 def cycles(gemm: Gemm, tiling: Tiling, splits: int, sms: int, wave: int) -> float:
-    tiles, places = _tiles(gemm, tiling), max(1, sms // tiling.blocks_per_tile)
+    tiles, concurrent = _tiles(gemm, tiling), max(1, sms // tiling.blocks_per_tile)
     split = tiles % wave if splits > 1 else 0
-    whole, parts = math.ceil((tiles - split) / places), math.ceil(split * splits / places)
+    whole, parts = math.ceil((tiles - split) / concurrent), math.ceil(split * splits / concurrent)
     sum_bytes = 4 * tiling.tile_m // tiling.blocks_per_tile * tiling.tile_n
     total = (whole + parts / splits) * k_tiles(gemm, tiling) * _k_tile_cycles(tiling)
-    total += (whole + parts) * sum_bytes / L2_BYTES
+    total += (whole + parts) * sum_bytes / L2_RATE
     if split:
-        total += SPLIT_CYCLES + splits * CYCLES_PER_PART + parts * sum_bytes / PARTIAL_SUM_BYTES
+        total += SPLIT_CYCLES + splits * CYCLES_PER_PART + parts * sum_bytes / PARTIAL_SUM_RATE
     return total if tiling.split_k else total + SLOW_START_CYCLES
 
 
 def _k_tile_cycles(tiling: Tiling) -> float:
     """The tensor cores, shared memory or L2 sets the time of one block's k-tile."""
-    depth, loading = tiling.k_tile_bytes, tiling.stage_bytes / L2_BYTES
+    depth, loading = tiling.k_tile_bytes, tiling.stage_bytes / L2_RATE
     rows = max(tiling.tile_m // tiling.blocks_per_tile, tiling.warp_m)
     if tiling.family.uses_tma:
         readers, products = rows // tiling.warp_m, WARPGROUP_PRODUCTS
@@ -80,7 +82,7 @@ def _k_tile_cycles(tiling: Tiling) -> float:
         readers, products = tiling.threads // 32, WARP_PRODUCTS
     # Each warp, or each warpgroup in wgmma, reads its own rows of A and B from shared memory.
     a_share, columns = 5 / 8 if tiling.sparse else 1, rows * tiling.tile_n / readers / tiling.warp_m
-    reading = readers * (a_share * tiling.warp_m + columns) * depth / SHARED_MEMORY_BYTES
+    reading = readers * (a_share * tiling.warp_m + columns) * depth / SHARED_MEMORY_RATE
     multiplying = rows * tiling.tile_n * depth / products / (2 if tiling.sparse else 1)
     # Without TMA, loads and reads take turns in shared memory.
     return max(multiplying, loading, reading if tiling.family.uses_tma else reading + loading)

@@ -83,14 +83,13 @@ def launcher(gpu: Gpu, matrices: Matrices, build: Build, panel: int) -> Launch:
     tiling, gemm = build.tiling, matrices.gemm
     kernel, wave = _kernel(gpu, gemm, tiling), _tiles_per_wave(gpu, gemm, tiling)
     columns, pitch = math.ceil(gemm.n / tiling.tile_n), matrices.padded.n
-    heights = {top: min(panel, gemm.m - top) for top in range(0, gemm.m, panel)}
-    rows = {top: math.ceil(height / tiling.tile_m) for top, height in heights.items()}
-    split = {top: count * columns % wave if build.splits > 1 else 0 for top, count in rows.items()}
-    workspace = _workspace(gpu, build, max(split.values()))
+    # The panels run one after another, and each splits at most one wave.
+    workspace = _workspace(gpu, tiling, wave if build.splits > 1 else 0)
     launches = []
-    for top, height in heights.items():
-        units = rows[top] * columns + split[top] * (build.splits - 1)
-        tiles = _tiles_struct(build, rows[top], columns, units, split[top], pitch, workspace)
+    for top in range(0, gemm.m, panel):
+        height = min(panel, gemm.m - top)
+        rows = math.ceil(height / tiling.tile_m)
+        tiles, units = _tiles_struct(build, rows, columns, pitch, wave, workspace)
         # A persistent kernel launches only one wave, and its blocks loop over the units.
         blocks = (min(units, wave) if tiling.family.persistent else units) * tiling.blocks_per_tile
         launches.append((blocks, (*_operands(matrices, tiling, top, height), tiles)))
@@ -106,8 +105,8 @@ def _stored_build(gpu: Gpu, gemm: Gemm, family: Family, stored_tuning: Choices) 
     """Returns None unless the tuning names a build that can run."""
     name, band, splits = (stored_tuning.get(key, 1) for key in ("tiling", "band", "splits"))
     for tiling in family.tilings_for(gemm.dtype, gemm.sparse, gpu.shared_bytes, retired=True):
-        most = min(candidates.k_tiles(gemm, tiling), candidates.MAX_SPLITS) if tiling.split_k else 1
-        if str(tiling) == name and band in range(1, 33) and splits in range(1, most + 1):
+        max_splits = candidates.k_tiles(gemm, tiling) if tiling.split_k else 1
+        if str(tiling) == name and band in range(1, 33) and splits in range(1, max_splits + 1):
             return Build(tiling, int(band), int(splits))
     return None
 
@@ -133,35 +132,41 @@ def _tiles_per_wave(gpu: Gpu, gemm: Gemm, tiling: Tiling) -> int:
     return max(1, gpu.sms * blocks // tiling.blocks_per_tile)
 
 
-def _workspace(gpu: Gpu, build: Build, tiles: int) -> tuple[Any, Any]:
-    """Returns room for the partial sums of the split tiles, and a counter for each warp."""
-    tiling = build.tiling
-    sums = build.splits * max(tiling.tile_m, tiling.warp_m) * tiling.tile_n
-    arrivals = gpu.upload(np.zeros(max(1, tiles * tiling.threads // 32), np.uint32))
-    return gpu.poisoned((max(1, tiles * sums),), np.uint32), arrivals
+def _workspace(gpu: Gpu, tiling: Tiling, parts: int) -> tuple[Any, Any]:
+    """Returns room for the partial sums of split tiles, and a counter for each warp."""
+    sums = parts * max(tiling.tile_m, tiling.warp_m) * tiling.tile_n
+    arrivals = gpu.upload(np.zeros(max(1, parts * tiling.threads // 32), np.uint32))
+    return gpu.poisoned((max(1, sums),), np.uint32), arrivals
 
 
 def _tiles_struct(
-    build: Build, rows: int, columns: int, units: int, split: int, pitch: int, workspace: Any
-) -> Array:
-    """Returns the struct Tiles of cuda/tiles.cuh. The last `split` tiles are split along K."""
+    build: Build, rows: int, columns: int, pitch: int, wave: int, workspace: tuple[Any, Any]
+) -> tuple[Array, int]:
+    """Returns the struct Tiles of cuda/tiles.cuh, and its number of units."""
+    left_over = rows * columns % wave
+    # The parts of a tile wait for each other, so they must all fit in the last wave.
+    splits = min(build.splits, wave // left_over) if left_over else 1
+    split_tiles = left_over if splits > 1 else 0
+    whole_tiles = rows * columns - split_tiles
+    units = whole_tiles + split_tiles * splits
     if build.tiling.split_k:
         band = min(build.band, rows)
-        packed = struct.pack("4i", units, pitch, rows * columns - split, rows // band)
-        for divisor in (build.splits, band * columns, band, rows % band or band):
+        packed = struct.pack("4i", units, pitch, whole_tiles, rows // band)
+        for divisor in (splits, band * columns, band, rows % band or band):
             packed += struct.pack("2Q", -(-(1 << 63) // divisor), divisor)
         packed += struct.pack("2Q", *(array.data.ptr for array in workspace))
     else:
         packed = struct.pack("4i", rows, columns, build.band, pitch)
     # CuPy passes a host array of one element to the kernel as a struct.
-    return np.frombuffer(packed, f"V{len(packed)}").copy()
+    return np.frombuffer(packed, f"V{len(packed)}").copy(), units
 
 
 def _operands(matrices: Matrices, tiling: Tiling, top: int, height: int) -> tuple[Any, ...]:
     a, b, c = matrices.a[top:], matrices.b, matrices.c[top:]
     metadata = matrices.metadata_by_thread if tiling.metadata_by_thread else matrices.metadata
     if tiling.family.uses_tma:
-        # TMA skips what is outside a map. Builds without split-K move the padding, as they did.
+        # TMA skips what is outside a map. The builds without split-K also load and store the
+        # padding, so that their baselines still compare.
         m, n = (height, matrices.gemm.n) if tiling.split_k else (len(a), len(b))
         block_m, block_n = (
             side // tiling.blocks_per_tile for side in (tiling.tile_m, tiling.tile_n)

@@ -266,9 +266,14 @@ def speed_change(old: Measurement, new: Measurement) -> float | None:
 
 
 def algorithm_change(old: Measurement, new: Measurement) -> str:
-    """As "WINOGRAD -> FFT". It is empty unless a library has chosen another algorithm."""
-    before, after = (each.workload.tuning.get("algorithm") for each in (old, new))
+    """As "WINOGRAD -> FFT". It is empty unless a library, or our tuning, has chosen another."""
+    before, after = (_algorithm(each.workload.tuning) for each in (old, new))
     return f"{before} -> {after}" if before and after and before != after else ""
+
+
+def _algorithm(tuning: Mapping[str, int | str]) -> str:
+    name, splits = tuning.get("algorithm", tuning.get("tiling", "")), tuning.get("splits", 1)
+    return str(name) if splits == 1 else f"{name} in {splits} parts"
 
 
 def differences(

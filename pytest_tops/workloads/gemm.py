@@ -19,6 +19,7 @@ from pytest_tops.kernels.gemm import Gemm
 from pytest_tops.kernels.gpu import Choices, Gpu, PreparedKernel
 from pytest_tops.kernels.own_gemm import own_gemm_kernel
 from pytest_tops.kernels.traffic import Machine, default_gemm
+from pytest_tops.results.measurement import Workload
 from pytest_tops.workloads.backends import Backend, CudaBackend
 from pytest_tops.workloads.job import Job, JobContext, family_for, kernel_job
 
@@ -91,9 +92,8 @@ def _on_the_gpu(
     peak: Peak | None,
 ) -> PreparedKernel:
     gpu, stored = backend.gpu, context.stored and context.stored.workload
-    # A build that suits one shape can be several times slower on another.
-    same_shape = stored and all(stored.parameters.get(key) == getattr(gemm, key) for key in "mnk")
-    stored_tuning = stored.tuning if stored and same_shape else {}
+    # A build that suits one problem can be several times slower on another.
+    stored_tuning = stored.tuning if stored and _is_same_problem(stored, gemm) else {}
     rate = _rate(gpu, gemm.dtype, peak)
     if impl == "cublas":
         with context.progress("preparing"):
@@ -102,6 +102,11 @@ def _on_the_gpu(
     autotune = None if context.once else backend.timers.fastest_of
     with context.progress("tuning" if autotune and "tiling" not in stored_tuning else "preparing"):
         return own_gemm_kernel(gpu, gemm, family, rate, stored_tuning, autotune)
+
+
+def _is_same_problem(stored: Workload, gemm: Gemm) -> bool:
+    same_shape = gemm.parameters.items() <= stored.parameters.items()
+    return same_shape and (stored.dtype, stored.sparse) == (gemm.dtype, gemm.sparse)
 
 
 def _defaults(

@@ -7,9 +7,10 @@ from pytest_tops.errors import WrongAnswer
 from pytest_tops.kernels import candidates, own_gemm
 from pytest_tops.kernels.ceilings import ceiling_kernel
 from pytest_tops.kernels.cublas import cublas_gemm_kernel
-from pytest_tops.kernels.families import FAMILIES, FFMA, WGMMA
-from pytest_tops.kernels.gemm import Gemm, Matrices
+from pytest_tops.kernels.families import FAMILIES, FFMA, TENSOR_PATHS, WGMMA
+from pytest_tops.kernels.gemm import MAX_K, Gemm, Matrices
 from pytest_tops.kernels.gpu import Gpu, poison
+from pytest_tops.kernels.own_gemm import Build
 from pytest_tops.workloads import bandwidth
 from tests.kernels import jetsons, nvrtc
 
@@ -65,17 +66,36 @@ def test_our_gemm_is_right_on_odd_and_tiny_shapes(gpu, capability, tiling):
     target = target_for(gpu, capability, tiling)
     if tiling.shared_bytes > gpu.shared_bytes:
         pytest.skip("this GPU has too little shared memory")
-    target.sms = 5  # So that there are two clusters, and each takes several tiles.
     for shape in SHAPES:
         gemm = Gemm(tiling.dtype, *shape, tiling.sparse)
         matrices = Matrices(target, gemm, own_gemm.pad(gemm))
-        most = candidates.k_tiles(gemm, tiling) if tiling.split_k else 1
-        for splits in {1, min(2, most), min(5, most)}:
-            launch = own_gemm.launcher(target, matrices, own_gemm.Build(tiling, 3, splits), 768)
-            launch()  # The next launch is right only if this one has reset its counters.
-            poison(matrices.c)
-            launch()
-            matrices.verify("our")
+        max_splits = min(5, candidates.k_tiles(gemm, tiling)) if tiling.split_k else 1
+        # With 5 SMs there are two clusters, and each takes several tiles. More leave room to split.
+        for sms, splits in [(5, 1), *[(7, max_splits), (29, max_splits)] * tiling.split_k]:
+            target.sms = sms
+            check_twice(
+                own_gemm.launcher(target, matrices, Build(tiling, 3, splits), 768), matrices
+            )
+
+
+def check_twice(launch, matrices):
+    """The first launch has no old partial sums to read. The second needs its counters reset."""
+    for _ in range(2):
+        poison(matrices.c)
+        launch()
+        matrices.verify("our")
+
+
+@pytest.mark.parametrize("path", TENSOR_PATHS)
+@pytest.mark.parametrize("dtype", ["fp16", "int8"])
+def test_the_deepest_gemm_is_right_in_many_parts(gpu, path, dtype):
+    if not FAMILIES[path].runs_on(gpu.compute_capability):
+        pytest.skip(f"this GPU has no {path}")
+    gemm = Gemm(dtype, 9, 20, MAX_K)
+    tiling = FAMILIES[path].tilings_for(dtype, False, gpu.shared_bytes)[-1]
+    matrices = Matrices(gpu, gemm, own_gemm.pad(gemm))
+    build = Build(tiling, 1, candidates.MAX_SPLITS)
+    check_twice(own_gemm.launcher(gpu, matrices, build, gemm.m), matrices)
 
 
 @pytest.mark.parametrize(("capability", "ceiling"), cases(jetsons.ceilings_on))

@@ -16,15 +16,15 @@ from tests.kernels import jetsons
 # The digest is not of the cubins, because NVRTC's output can differ between runs.
 RELEASED = {
     "ffma_ceiling": (1, "4f562f06709d"),
-    "ffma_gemm": (1, "26733ea8126e"),
+    "ffma_gemm": (1, "17a5a58fd5fb"),
     "launch_counter": (1, "6d2d092561c5"),
     "mma_ceiling": (1, "0a5136967cb1"),
-    "mma_gemm": (1, "858164d91b91"),
+    "mma_gemm": (1, "81bb7e3491f6"),
     "stream": (1, "cb214b142d69"),
     "wgmma_ceiling": (1, "59a6ed740e14"),
-    "wgmma_gemm": (1, "d20f21925e9f"),
+    "wgmma_gemm": (1, "b5a2d6a30e19"),
     "wmma_ceiling": (1, "a31535cb2cae"),
-    "wmma_gemm": (1, "be2419c30bc4"),
+    "wmma_gemm": (1, "2304393f8247"),
 }
 
 

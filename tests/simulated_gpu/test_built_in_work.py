@@ -5,6 +5,7 @@ import math
 
 import pytest
 
+from pytest_tops.cli import main
 from pytest_tops.kernels import candidates
 from tests.simulated_gpu.conftest import FIRST_TESTS, GATE, SAVE
 
@@ -73,10 +74,25 @@ def test_a_baseline_from_before_the_thin_tiles_keeps_its_build(simulate, monkeyp
     assert (gated.status, tuning(gated), parameters(gated)) == (0, tuning(saved), parameters(saved))
 
 
-def test_a_changed_shape_is_tuned_again(simulate):
+@pytest.mark.parametrize("changed", [FP16_GEMM, THIN_GEMM.replace("fp16", "int8")])
+def test_a_changed_problem_is_tuned_again(simulate, changed):
     it = simulate()
     it.run(THIN_GEMM, *SAVE)
-    assert tuning(it.run(FP16_GEMM, *GATE))["tiling"] == "128x128x64B/4/128/0"
+    assert len(gemm_builds(it.run(changed, *GATE))) > 1
+
+
+def test_a_loss_between_two_tuned_runs_names_both_builds(simulate, pytester, capsys):
+    it = simulate()
+    builds = []
+    for name, fast in (("old.json", {"tile_m": 32}), ("new.json", {"tile_m": 0})):
+        it.behave(fast_tiling=fast)
+        outcome = it.run(THIN_GEMM)
+        outcome.result["entries"][0]["workload"]["tuning"]["splits"] += len(builds)
+        builds.append("{tiling} in {splits} parts".format(**tuning(outcome)))
+        (pytester.path / name).write_text(json.dumps(outcome.result))
+    capsys.readouterr()
+    assert main(["compare", "old.json", "new.json"]) == 1
+    assert " -> ".join(builds) in " ".join(capsys.readouterr().out.split())
 
 
 @pytest.mark.parametrize("splits", [0, -1, 1000, "two"])

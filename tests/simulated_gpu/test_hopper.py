@@ -25,7 +25,7 @@ def test_a_card_is_green_until_it_slows_down(simulate):
 def test_the_tests_for_a_real_gpu_pass_on_the_simulated_one(simulate, pytester):
     """This keeps them working between their runs on real hardware. The slowest are left out."""
     simulate("h100")
-    chosen = "not ptx and not cublas and (not split or wgmma-int8-sparse or wmma-int8)"
+    chosen = "not (ptx or cublas or deepest) and (not split or wgmma-int8-sparse or wmma-int8)"
     result = pytester.runpytest_inprocess(
         Path(__file__).parents[1] / "gpu/test_kernels.py",
         *("-k", chosen, "-p", "tests.simulated_gpu.plugin", "-p", "no:cacheprovider"),

@@ -106,6 +106,23 @@ def test_autotuning_finds_the_fastest(gpu, timers):
     assert timers.fastest_of([lambda s=s: gpu.kernel(s) for s in (3e-4, 2e-4, 2.1e-4)]) == 1
 
 
+@pytest.mark.parametrize("stalled", range(8))
+def test_one_stall_changes_neither_the_batches_nor_the_hold_of_tuning(gpu, timers, stalled):
+    time_batch, holds = gpu.time_batch, []
+
+    def stalling(enqueue, hold_seconds):
+        holds.append(hold_seconds)
+        timing = time_batch(enqueue, hold_seconds)
+        stall = 0.1 * (len(holds) == stalled + 1)
+        host, stream = timing.host_seconds + stall, timing.stream_seconds + stall
+        return replace(timing, host_seconds=host, stream_seconds=stream)
+
+    gpu.time_batch = stalling
+    assert timers.fastest_of([lambda s=s: gpu.kernel(s) for s in (3e-6, 2e-6, 4e-6)]) == 1
+    assert 20 * LAUNCH < holds[-1] < 1e-3
+    assert len(gpu.log) > 3 * 7 * 20
+
+
 GOOD = BatchTiming(1e-4, True, 4e-3, 4.1e-3, 4.01e-3, (CLOCK,) * 8)
 
 

@@ -41,7 +41,7 @@ __device__ constexpr int column_of(int row) {
 }
 
 // Hides how a thread's offset was computed, or the compiler computes it again in the main loop.
-__device__ __forceinline__ unsigned keep(unsigned offset) {
+__device__ __forceinline__ unsigned opaque(unsigned offset) {
     if (SPLIT_K) asm("mov.b32 %0, %0;" : "+r"(offset));
     return offset;
 }
@@ -63,7 +63,7 @@ struct Copier {
 
     __device__ void copy(int pass, unsigned k_tile) const {
         const unsigned offset =
-            keep(swizzled<ROW_BYTES>(threadIdx.x / CHUNKS, threadIdx.x % CHUNKS));
+            opaque(swizzled<ROW_BYTES>(threadIdx.x / CHUNKS, threadIdx.x % CHUNKS));
         copy_async(k_tile + offset + pass * ROWS_PER_PASS * ROW_BYTES,
                    src + source(pass * ROWS_PER_PASS) * PITCH);
     }
@@ -132,7 +132,7 @@ struct Fragments {
     // The step changes address bits that the swizzle also flips, so it is applied with XOR.
     __device__ void load_a(unsigned stage, int step) {
         const int lane = threadIdx.x % 32;
-        const unsigned rows = stage + keep(swizzled<A_ROW>(warp_m * WARP_M + lane % 16, lane / 16));
+        const unsigned rows = stage + opaque(swizzled<A_ROW>(warp_m * WARP_M + lane % 16, lane / 16));
 #pragma unroll
         for (int i = 0; i < BLOCKS_M; ++i)
             load_matrices(a[step % 2][i], (rows ^ step * A_STEP_BYTES) + i * 16 * A_ROW);
@@ -151,7 +151,7 @@ struct Fragments {
         const int lane = threadIdx.x % 32, matrix = lane / 8;
         const unsigned rows =
             stage + B_OFFSET +
-            keep(swizzled<B_ROW>(warp_n * WARP_N + matrix / B_REGISTERS * 8 + lane % 8,
+            opaque(swizzled<B_ROW>(warp_n * WARP_N + matrix / B_REGISTERS * 8 + lane % 8,
                                  matrix % B_REGISTERS));
 #pragma unroll
         for (int j = BLOCKS_N / 2 * half; j < BLOCKS_N / 2 * (half + 1); j += 4 / B_REGISTERS)

@@ -17,6 +17,14 @@ __device__ __forceinline__ void accumulate(unsigned& sum, unsigned term) {
 #endif
 }
 
+// CUDA 10.2 has no __stcg.
+__device__ __forceinline__ void store_to_l2(uint4* dst, const unsigned* words) {
+    asm volatile("st.global.cg.v4.b32 [%0], {%1, %2, %3, %4};"
+                 :
+                 : "l"(dst), "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3])
+                 : "memory");
+}
+
 // Returns whether the counter reached `count` in time. The wait has a limit, because the blocks
 // that it waits for may be unable to start until this one ends.
 __device__ __forceinline__ bool wait_for_count(const unsigned* counter, unsigned count) {
@@ -32,15 +40,15 @@ __device__ __forceinline__ bool wait_for_count(const unsigned* counter, unsigned
 
 // Counts this warp, after its stores. The last arrival wraps the counter to 0 for the next launch.
 __device__ __forceinline__ bool arrive_last(unsigned* counter, unsigned others) {
-    unsigned earlier = 0;
+    unsigned previous_count = 0;
     __syncwarp();
     if (threadIdx.x % 32 == 0)
         asm volatile("atom.acq_rel.gpu.global.inc.u32 %0, [%1], %2;"
-                     : "=r"(earlier)
+                     : "=r"(previous_count)
                      : "l"(counter), "r"(others)
                      : "memory");
     __syncwarp();
-    return __shfl_sync(~0u, earlier, 0) == others;
+    return __shfl_sync(~0u, previous_count, 0) == others;
 }
 
 // Each warp saves its COUNT accumulators, and the last to finish adds those of the others. Returns
@@ -63,8 +71,7 @@ __device__ __forceinline__ bool finish_sums(unsigned* acc, const Tiles& tiles, i
     } else {
 #pragma unroll
         for (int i = 0; i < CHUNKS; ++i)
-            __stcg(parts + own * CHUNKS * 32 + i * 32,
-                   make_uint4(acc[4 * i], acc[4 * i + 1], acc[4 * i + 2], acc[4 * i + 3]));
+            store_to_l2(parts + own * CHUNKS * 32 + i * 32, acc + 4 * i);
         if (!arrive_last(counter, splits - 1)) return false;
     }
 

@@ -29,7 +29,7 @@ struct Divisor {
 
 // The host fills either form of this struct in own_gemm.py.
 struct Tiles {
-    int units_in_all, c_pitch;
+    int unit_count, c_pitch;
     // The tiles after the first `whole` would not fill a wave, so each is split into several units.
     int whole, full_bands;
     Divisor splits;
@@ -38,7 +38,7 @@ struct Tiles {
     uint4* partial_sums;
     unsigned* arrivals;
 
-    __device__ int units() const { return units_in_all; }
+    __device__ int units() const { return unit_count; }
 
     __device__ Unit unit(int index) const {
         if (index < whole) return {index, 0, K_TILES};

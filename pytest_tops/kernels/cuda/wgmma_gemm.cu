@@ -5,7 +5,8 @@
 // kept half.
 //
 // SCHEDULE 0 waits for each k-tile's result, and reads Matrices.metadata with bank conflicts.
-// SCHEDULE 1 reads Matrices.metadata_by_thread instead. SCHEDULE 2 overlaps consecutive k-tiles.
+// SCHEDULE 1, for a sparse A, reads Matrices.metadata_by_thread instead. SCHEDULE 2, for a dense A,
+// overlaps consecutive k-tiles.
 #include "outputs.cuh"
 #include "shared_memory.cuh"
 #include "split_k.cuh"
