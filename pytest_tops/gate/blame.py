@@ -12,7 +12,7 @@ from pytest_tops.results.measurement import MAX_KERNELS, KernelTime, is_a_progra
 from pytest_tops.results.metrics import KERNELS, SECONDS, WALL
 from pytest_tops.results.run import Entry
 
-HIDE_THE_HOST = ("graph", "eager", "program")
+GPU_TIMED_METHODS = ("graph", "eager", "program")
 MAX_NAMED = 3
 # A kernel is named if its time moved by these shares of itself, and of all kernels' time.
 MIN_SHARE_OF_ITSELF, MIN_SHARE_OF_ALL = 0.02, 0.01
@@ -21,9 +21,11 @@ MIN_SHARE_OF_ITSELF, MIN_SHARE_OF_ALL = 0.02, 0.01
 def host_is_to_blame(old: Entry, new: Entry, metric: str) -> bool:
     """Whether a time that includes the host's grew, and the GPU's side explains under half of that.
 
-    Half counts in seconds or as a ratio, since more kernels also take longer to launch.
+    That must hold both in seconds and as a ratio, since more kernels also take longer to launch.
     """
-    timed_on_the_gpu = all(each.measurement.timing.method in HIDE_THE_HOST for each in (old, new))
+    timed_on_the_gpu = all(
+        each.measurement.timing.method in GPU_TIMED_METHODS for each in (old, new)
+    )
     if metric == SECONDS.name and timed_on_the_gpu:
         return False
     # Of the two figures, only the GPU's own timing shows a wait between its kernels.
@@ -79,17 +81,17 @@ def _changes(old: Entry, new: Entry) -> list[tuple[KernelTime | None, KernelTime
     if not all(tables):
         return []
     before, after = ({each.name: each for each in table} for table in tables)
-    least = MIN_SHARE_OF_ALL * min(sum(each.seconds for each in table) for table in tables)
+    min_change = MIN_SHARE_OF_ALL * min(sum(each.seconds for each in table) for table in tables)
     sizes = {}
     for name in sorted({*before, *after}):
         low, high = sorted(_at_most(name, table) for table in tables)
-        if high - low > max(least, MIN_SHARE_OF_ITSELF * low):
+        if high - low > max(min_change, MIN_SHARE_OF_ITSELF * low):
             sizes[name] = high - low
     return [(before.get(name), after.get(name)) for name in sorted(sizes, key=lambda n: -sizes[n])]
 
 
 def _at_most(name: str, table: Sequence[KernelTime]) -> float:
-    """A kernel that a full table lacks may still run, for no longer than the table's shortest."""
+    """A kernel's time. If a full table lacks it, it may still take as long as the shortest."""
     unlisted = min(each.seconds for each in table) if len(table) >= MAX_KERNELS else 0.0
     return next((each.seconds for each in table if each.name == name), unlisted)
 

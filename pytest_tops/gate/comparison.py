@@ -7,7 +7,12 @@ import sys
 from dataclasses import replace
 from typing import NamedTuple
 
-from pytest_tops.gate.blame import HIDE_THE_HOST, host_is_to_blame, kernel_changes, launches_differ
+from pytest_tops.gate.blame import (
+    GPU_TIMED_METHODS,
+    host_is_to_blame,
+    kernel_changes,
+    launches_differ,
+)
 from pytest_tops.gate.expectation import tolerance_of
 from pytest_tops.gate.factors import (
     MAX_BLIND_SPOT,
@@ -51,7 +56,7 @@ CAUSE_BY_KIND: dict[str, Cause] = {"driver": "host", "host": "host", "start-up":
 
 
 class _Decision(NamedTuple):
-    """What the rule for one round makes of two measurements."""
+    """The outcome of the rule for one round."""
 
     status: Status
     time: RelativeChange
@@ -74,27 +79,35 @@ def compare_time(old: Entry, new: Entry) -> Finding:
     if is_host_bound(new):
         rounds = compare_on_a_host(old, new)
     else:
-        least_cost = loss_as_cost(tolerance) + GAP_NOISE * _share_between_kernels(old, new)
-        rounds = compare_rounds(old, new, cost_of, least_cost, _noise_within)
+        min_cost = loss_as_cost(tolerance) + GAP_NOISE * _share_between_kernels(old, new)
+        rounds = compare_rounds(old, new, cost_of, min_cost, _noise_within)
+    in_doubt = bool(rounds and rounds.in_doubt)
     if rounds and rounds.status:
         before, after, resolution = rounds.before, rounds.after, -math.expm1(-rounds.resolution)
         tolerance = resolution if is_host_bound(new) else tolerance
         decision = _decide(before, after, tolerance)._replace(status=rounds.status)
     else:
-        rounds, in_doubt = None, bool(rounds and rounds.in_doubt)
-        decision = _decide(before, after, tolerance)
+        rounds, decision = None, _decide(before, after, tolerance)
         resolution = min(decision.decisive.noise, 1.0)
-    status, time, factors, decisive, slow_part = decision
+
     finding = Finding(
         SECONDS.name,
-        status,
-        change=-time.loss or 0.0,  # This is never -0.0.
+        decision.status,
+        change=-decision.time.loss or 0.0,  # This is never -0.0.
         resolution=max(tolerance, resolution),
-        in_doubt=rounds.in_doubt if rounds else in_doubt,
+        in_doubt=in_doubt,
     )
-    if status == "pass":
+    if decision.status == "pass":
         return replace(finding, message=_why_it_passes(new, decision))
+    return _explained(finding, decision, old, new, rounds)
 
+
+def _explained(
+    finding: Finding, decision: _Decision, old: Entry, new: Entry, rounds: Outcome | None
+) -> Finding:
+    """Adds the cause and the message. `rounds` is None if the rule for one round has decided."""
+    before, after = (rounds.before, rounds.after) if rounds else (old.measurement, new.measurement)
+    status, time, factors, decisive, slow_part = decision
     cause: Cause
     if slow_part and status == "regressed":
         cause, what = slow_part
@@ -103,7 +116,7 @@ def compare_time(old: Entry, new: Entry) -> Finding:
         noise = "new noise between its rounds" if rounds else f"noise of {decisive.noise:.1%}"
         what = (
             f"could not be judged: it {longer}, but {noise} leaves open whether the loss is past "
-            f"the tolerance of {tolerance:.1%}"
+            f"the tolerance of {time.tolerance:.1%}"
         )
     else:
         cause = cause_of_time(old, new, SECONDS.name, before, after, decisive)
@@ -114,7 +127,7 @@ def compare_time(old: Entry, new: Entry) -> Finding:
         headline += f"; {IMPLAUSIBLE}"
     rows = {
         **movement(before.timing, after.timing, time, factors),
-        "tolerance": f"a loss of {tolerance:.1%} of the speed",
+        "tolerance": f"a loss of {time.tolerance:.1%} of the speed",
         **circumstances(old, new, rounds),
     }
     advice = {"accept": "rerun pytest with --tops-update"}
@@ -150,9 +163,9 @@ def is_implausible(judged: Finding | Verdict) -> bool:
 
 
 def _share_between_kernels(old: Entry, new: Entry) -> float:
-    """It is 0 unless the steadier kernel time is there to judge the rest.
+    """The share of a call's time that lies in the gaps between its kernels.
 
-    A tolerance that the user has set is never widened.
+    It widens the tolerance. So it is 0 if kernel time is not judged, or the user set a tolerance.
     """
     before, after = old.measurement, new.measurement
     is_judged = after.kernel_seconds and new.gate.get(KERNELS.name) is not False
@@ -163,9 +176,9 @@ def _share_between_kernels(old: Entry, new: Entry) -> float:
 
 
 def _noise_within(measurement: Measurement) -> float:
-    """A host's speed has several levels, and the tail shows the slower ones."""
+    """The noise within one round. If the host is timed too, the tail shows its slower levels."""
     timing = measurement.timing
-    tail = None if timing.method in HIDE_THE_HOST else measurement.tail_seconds
+    tail = None if timing.method in GPU_TIMED_METHODS else measurement.tail_seconds
     return max(timing.seconds.noise, (tail or 0) / measurement.seconds - 1)
 
 

@@ -63,18 +63,18 @@ def gaps_in(shards: Sequence[Run], baseline: Iterable[Entry]) -> Run:
             continue
         reason = why_skipped(old.test, skipped)
         if reason is not None:
-            fate = f"skipped: {reason}"
+            outcome = f"skipped: {reason}"
         elif old.test in ran:
-            fate = f"no longer measures it; {PRUNE}"
+            outcome = f"no longer measures it; {PRUNE}"
         elif old.test in maybe_present:
-            fate = (
+            outcome = (
                 f"has vanished. It may be in {maybe_present[old.test]}, which this run did not "
                 "collect, so --tops-prune keeps it. Update it from there, or delete the entry"
             )
         else:
-            fate = f"has vanished; {PRUNE}"
+            outcome = f"has vanished; {PRUNE}"
         cause: Cause = "vanished" if reason is None else "skipped"
-        message = paragraph(f"{old.id} is in the baseline, but its test {fate}")
+        message = paragraph(f"{old.id} is in the baseline, but its test {outcome}")
         verdicts.append(Verdict(old.id, "missing", cause, message, target=old.target))
     return Run(verdicts=tuple(verdicts), left_out=tuple(left_out))
 

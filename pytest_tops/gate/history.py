@@ -9,16 +9,16 @@ from itertools import chain
 from typing import Iterator, Literal, NamedTuple, Sequence
 
 from pytest_tops.gate.change_points import MIN_POINTS, Shift, shifts_in
-from pytest_tops.gate.metrics import MAX_LOSS, tolerance_for
+from pytest_tops.gate.metrics import tolerance_for
 from pytest_tops.gate.targets import with_stored_targets
 from pytest_tops.gate.wording import describe
 from pytest_tops.results.measurement import differences, value_of
-from pytest_tops.results.metrics import KERNELS, METRICS, SECONDS, SPEED_UNITS, Metric, metrics_of
+from pytest_tops.results.metrics import METRICS, SECONDS, SPEED_UNITS, Metric, metrics_of
 from pytest_tops.results.run import Entry, Header, Key, Run, Target
 from pytest_tops.text import printable
 
 SPEED_TOLERANCE = 0.02
-"""It serves for time and for a user's number, unless their test has a smaller tolerance."""
+"""This applies to time and to a user's number, unless their test has a smaller tolerance."""
 MIN_TOLERANCE = 1e-6
 SHARE_OF_TOLERANCE = 0.5
 """Changes that the gate lets through can add up, so a history shows smaller ones."""
@@ -98,7 +98,7 @@ def describe_change(change: Change) -> str:
 
 
 def _series_in(files: Sequence[tuple[str, Run]]) -> list[list[list[_Point]]]:
-    """For each target and id, a series per workload. One that comes back continues its series."""
+    """For each target and id, a series per workload. A workload that returns keeps its series."""
     by_key: dict[Key, list[list[_Point]]] = defaultdict(list)
     first_entries: list[Entry] = []  # The first name of a power mode stays its name.
     for position, (name, run) in enumerate(files):
@@ -132,7 +132,7 @@ def _changes_of(metric: Metric, series: Sequence[_Point]) -> Iterator[_Found]:
         first, last = points[shift.first], points[shift.last]
         old, new = points[max(shift.first - 1, 0)].entry, last.entry
         stack = differences(old.facts_before(new), new.facts)
-        change = _relative(metric, before, after)
+        change = metric.change(before, after)
         yield _Found(
             Change(
                 new.id, new.target, metric.name, shift.kind, first.file, change, first.header, stack
@@ -145,7 +145,7 @@ def _changes_of(metric: Metric, series: Sequence[_Point]) -> Iterator[_Found]:
 
 
 def _value(metric: Metric, entry: Entry) -> float | None:
-    """This is round 1's, which every run has, and which ran in the same kind of process."""
+    """Takes round 1, since every run has it, and it always runs in pytest's own process."""
     measurement = entry.measurement
     return measurement.seconds if metric is SECONDS else value_of(measurement, metric.name)
 
@@ -167,12 +167,6 @@ def _shifts_of(
         scale = max(statistics.median(sizes), max(sizes) * MIN_TOLERANCE)
         for shift in shifts_in([value / scale for value in values], smallest):
             yield shift, round(shift.before, 9), round(shift.before + shift.size, 9)
-
-
-def _relative(metric: Metric, before: float, after: float) -> float:
-    gain = after - before if metric.better == "higher" else before - after
-    base = abs(after if metric in (SECONDS, KERNELS) else before)
-    return max(-MAX_LOSS, min(gain / base, MAX_LOSS)) if base else math.copysign(1, gain)
 
 
 def _explains(old: _Found, new: _Found) -> bool:

@@ -9,12 +9,12 @@ from __future__ import annotations
 import math
 from statistics import median
 
-from pytest_tops.gate.blame import HIDE_THE_HOST
+from pytest_tops.gate.blame import GPU_TIMED_METHODS
 from pytest_tops.gate.expectation import tolerance_of
 from pytest_tops.gate.rounds import MAX_FRESH_ROUNDS, MIN_FRESH_ROUNDS, Outcome
 from pytest_tops.results.measurement import Measurement, is_timed
 from pytest_tops.results.run import Entry, Status
-from pytest_tops.results.suite import group_of
+from pytest_tops.results.suite import times_built_in_work
 
 # All of these are ratios of times; benchmarks/host_noise.py tests them.
 DRIFT = 1.15
@@ -28,8 +28,8 @@ ROUNDS_BY_EXCESS = ((2.0, 1), (1.5, MIN_FRESH_ROUNDS), (1.0, MAX_FRESH_ROUNDS))
 
 def is_host_bound(entry: Entry) -> bool:
     """The suite gives such a test a tolerance, which serves for one round, and on a shared host."""
-    is_ours = group_of(entry.test) not in (None, "programs")
-    return is_ours and entry.test_tolerance is not None and is_timed(entry.measurement)
+    has_a_tolerance = entry.test_tolerance is not None
+    return has_a_tolerance and times_built_in_work(entry.test) and is_timed(entry.measurement)
 
 
 def compare_on_a_host(old: Entry, new: Entry) -> Outcome | None:
@@ -72,6 +72,6 @@ def _slow_samples(measurement: Measurement) -> float:
 def _drift(old: Entry, new: Entry) -> float:
     """Rounds cannot show drift over minutes. It is large on a server, whose cores may be shared."""
     on_a_jetson = "l4t" in old.stack
-    if on_a_jetson or old.measurement.timing.method in HIDE_THE_HOST:
+    if on_a_jetson or old.measurement.timing.method in GPU_TIMED_METHODS:
         return DRIFT
     return 1 / (1 - tolerance_of(new))

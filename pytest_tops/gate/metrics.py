@@ -1,4 +1,4 @@
-"""Judges what is not `seconds`: the other metrics, the limits that a test sets, and its output."""
+"""Judges the metrics other than `seconds`, the limits that a test sets, and its output."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from pytest_tops.gate.wording import format_value, listed, paragraph
 from pytest_tops.results.measurement import VALUE, Measurement, is_a_program, value_of
 from pytest_tops.results.metrics import (
     KERNELS,
+    MAX_CHANGE,
     SECONDS,
     SLOW_WALL,
     SPEED_UNITS,
@@ -29,7 +30,6 @@ from pytest_tops.results.run import Entry, Finding, Status
 OUTPUT = "output"
 TAIL_LEVEL_SCALE = 3  # The tails of identical processes can differ by a factor of two.
 MAX_NOISE = 1.5
-MAX_LOSS = 1e30  # A file cannot hold infinity.
 
 
 def check_metrics(entry: Entry) -> Iterator[Finding]:
@@ -39,7 +39,7 @@ def check_metrics(entry: Entry) -> Iterator[Finding]:
         if found is None:
             if limit is not None or entry.gate.get(metric.name, False) is not False:
                 yield _absent(metric, f"{entry.id} has no {metric.title} to judge")
-        elif limit is not None and _worse_by(metric, limit, found) > abs(limit) * ROUNDING_ERROR:
+        elif limit is not None and metric.worse_by(limit, found) > abs(limit) * ROUNDING_ERROR:
             value, bound = (format_value(each, metric.unit) for each in (found, limit))
             message = paragraph(
                 f"{entry.id} misses its limit: its {metric.title} is {value}, and the limit is "
@@ -94,7 +94,7 @@ def tolerance_for(metric: Metric, entry: Entry) -> float | None:
 
 
 def _compare(metric: Metric, old: Entry, new: Entry, tolerance: float) -> Finding:
-    """For kernel time and what is better higher, a loss is 1 - lower / higher, as for `seconds`."""
+    """For kernel time, and where higher is better, the tolerance is a loss of speed."""
     of_speed = metric is KERNELS or metric.better == "higher"
     measurements = (each.measurement for entry in (old, new) for each in entry.all_rounds)
     if metric is KERNELS and any(map(at_its_power_limit, measurements)):
@@ -116,20 +116,15 @@ def _compare(metric: Metric, old: Entry, new: Entry, tolerance: float) -> Findin
     if rounds:
         before, after = rounds.before, rounds.after
     values = _value(metric, before), _value(metric, after)
-    worse_by, base = _worse_by(metric, *values), abs(values[metric is KERNELS])
-    # A change from zero has no fraction, and is past any tolerance.
-    loss = worse_by / base if base else worse_by and math.copysign(max(1, tolerance), worse_by)
-    loss = max(-MAX_LOSS, min(loss, MAX_LOSS))
-    # A program gives too few percentiles to tell a longer tail from a noisier one.
-    sides = (before, before if is_a_program(after) else after)
-    noise = math.hypot(*(each.noise.get(metric.name, 0) for each in sides))
-    # A percentile's noise can grow with the loss itself, so it must not excuse everything.
-    noise = 0.0 if metric.name in new.gate else min(noise, MAX_NOISE)
+    loss = -metric.change(*values)
+    if not values[0]:  # A change from zero is past any tolerance.
+        loss *= max(1, tolerance)
+    noise = 0.0 if metric.name in new.gate else _noise(metric, before, after)
     change = RelativeChange(loss, noise, tolerance)
     if rounds and rounds.status:
-        status, cost = rounds.status, min(rounds.resolution, math.log(MAX_LOSS))
+        status, cost = rounds.status, min(rounds.resolution, math.log(MAX_CHANGE))
         noise = -math.expm1(-cost) if of_speed else math.expm1(cost)
-    elif abs(worse_by) < metric.min_change:
+    elif abs(metric.worse_by(*values)) < metric.min_change:
         status = "pass"
     else:
         status = "regressed" if change.regressed else "improved" if change.improved else "pass"
@@ -146,14 +141,20 @@ def _compare(metric: Metric, old: Entry, new: Entry, tolerance: float) -> Findin
     return _explained(replace(finding, cause=cause), metric, values, tolerance, old, new, rounds)
 
 
+def _noise(metric: Metric, before: Measurement, after: Measurement) -> float:
+    # A program gives too few percentiles to tell a longer tail from a noisier one.
+    sides = (before, before if is_a_program(after) else after)
+    # A percentile's noise can grow with the loss itself, so it must not excuse everything.
+    return min(math.hypot(*(each.noise.get(metric.name, 0) for each in sides)), MAX_NOISE)
+
+
 def _compare_start_up(metric: Metric, old: Entry, new: Entry, tolerance: float) -> Finding:
     status, shown, next_round = compare_start_up(metric, old, new, tolerance)
     values = shown.before, shown.after
-    change = 1 - shown.after / shown.before if shown.before else -float(shown.after > 0)
     finding = Finding(
         metric.name,
         status,
-        change=change or 0.0,
+        change=metric.change(*values),
         in_doubt=bool(next_round),
         replay=next_round == "after",
     )
@@ -207,10 +208,6 @@ def _from_to(metric: Metric, values: tuple[float, float]) -> str:
 
 def _value(metric: Metric, measurement: Measurement) -> float:
     return value_of(measurement, metric.name) or 0.0
-
-
-def _worse_by(metric: Metric, old: float, new: float) -> float:
-    return new - old if metric.better == "lower" else old - new
 
 
 def _absent(metric: Metric, headline: str) -> Finding:

@@ -47,7 +47,7 @@ class Outcome:
     """None if there is doubt, and too few rounds to settle it."""
     in_doubt: bool
     resolution: float
-    """This is a cost."""
+    """The smallest loss that would be caught, as a cost."""
     before: Measurement
     """The middle one of the baseline's rounds that were compared."""
     after: Measurement
@@ -64,7 +64,7 @@ def compare_rounds(
 ) -> Outcome | None:
     """Returns None unless the baseline has the figure in several rounds.
 
-    `tolerance` is a cost. `noise_of` gives how far the figure strayed within one round, as a
+    `tolerance` is a cost. `noise_of` gives the figure's noise within one round, as a
     fraction. `level_scale` is how much further apart its levels can lie than those of a median.
     """
     stored, measured = (_costs(entry, cost_of) for entry in (old, new))

@@ -57,7 +57,7 @@ class Comparison(NamedTuple):
         return run
 
     def absences(self, rules: Rules) -> tuple[str, ...]:
-        """Those that no verdict names."""
+        """A message for each absence, unless --require-all has made it a verdict."""
         return () if rules.require_all else tuple(each.message for each in self.absent)
 
 
@@ -114,7 +114,7 @@ def compare_files(
 def _absences(
     board: Target,
     shards: list[_Part],
-    owed: Collection[str],
+    expected: Collection[str],
     left_out: Collection[str],
     earlier: Collection[str],
 ) -> Iterator[Absence]:
@@ -126,7 +126,9 @@ def _absences(
     whole = len(late) == len(shards)
     if left_out and not whole:
         yield Absence(board, tuple(sorted(left_out)))
-    lacking = set(owed).difference(*(part.entries for part in shards if part.name not in earlier))
+    lacking = set(expected).difference(
+        *(part.entries for part in shards if part.name not in earlier)
+    )
     for _, name, when, measured in reversed(late):
         ids = set(lacking) if whole else lacking.intersection(measured)
         lacking -= ids

@@ -37,9 +37,10 @@ def before_the_newest_run(files: Mapping[str, Run]) -> set[str]:
 
 
 def _upgrades(files: Sequence[tuple[Header, Run]]) -> list[datetime]:
-    """About when each job was last repeated with another stack or label, which begins a new run.
+    """Estimates when each job's stack or labels last changed, which begins a new run.
 
-    After a red result, that is only a repair. Without a unit label, it may be a twin.
+    Only a green job counts, since a change after a red one is a repair. It needs a unit label too,
+    since another stack may otherwise be that of a twin.
     """
     green: dict[frozenset[Key], tuple[Header, Run]] = {}
     times = {}

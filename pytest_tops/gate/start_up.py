@@ -19,7 +19,7 @@ RoundKind = Literal["alone", "after"]
 
 
 class StartUp(NamedTuple):
-    """One round beside the baseline's rounds that are most like it."""
+    """One round, compared with the baseline's rounds that are most like it."""
 
     before: float
     after: float
@@ -46,9 +46,9 @@ def compare_start_up(
     metric: Metric, old: Entry, new: Entry, tolerance: float
 ) -> tuple[Status, StartUp, RoundKind | None]:
     """Returns the status, the round that shows it, and the round that could still change it."""
-    stored = _with(metric, old)
+    stored = _rounds_with(metric, old)
     first, *fresh = rounds = [
-        _beside(metric, stored, each, tolerance) for each in _with(metric, new)
+        _compare_round(metric, stored, each, tolerance) for each in _rounds_with(metric, new)
     ]
     worse = [each for each in rounds if each.surely_worse]
     if len(worse) > 1 or (
@@ -80,17 +80,19 @@ def _next_round(first: StartUp, fresh: Sequence[StartUp]) -> RoundKind | None:
     return None
 
 
-def _with(metric: Metric, entry: Entry) -> list[Round]:
+def _rounds_with(metric: Metric, entry: Entry) -> list[Round]:
     rounds = [each for each in entry.rounds if metric.name in each.measurement.metrics]
     return rounds or [Round(entry.measurement)]
 
 
-def _beside(metric: Metric, stored: Sequence[Round], taken: Round, tolerance: float) -> StartUp:
+def _compare_round(
+    metric: Metric, stored: Sequence[Round], taken: Round, tolerance: float
+) -> StartUp:
     same = [each for each in stored if each.history == taken.history]
     if len(stored) > 1 and stored[1].history == NO_HISTORY:
         before, paid = _from_a_gated_run(metric, stored, same)
     else:
-        # Round 2 has the tests' own order, and no test that measures nothing has warmed it.
+        # Round 2 has the tests' usual order, but runs only those that measure something.
         usual = [each for each in stored if each.history == stored[len(stored) > 1].history]
         before, paid = _value_and_paid(metric, same or usual)
     return StartUp(

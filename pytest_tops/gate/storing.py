@@ -35,8 +35,8 @@ def why_unfit(sensors: Telemetry, allow_load: bool, allow_heat: bool) -> str | N
 
 def is_far_past_the_noise(verdict: Verdict, baseline: Entry) -> bool:
     """Whether a loss of speed is much larger than the smallest that the baseline can resolve."""
-    least = loss_as_cost(_identical_rerun(baseline).resolution or 1)
-    return loss_as_cost(-(verdict.change or 0)) >= FAR_PAST * least
+    resolution = loss_as_cost(_identical_rerun(baseline).resolution or 1)
+    return loss_as_cost(-(verdict.change or 0)) >= FAR_PAST * resolution
 
 
 def why_too_noisy(entry: Entry) -> str | None:
@@ -67,7 +67,7 @@ def for_an_update(entry: Entry, verdict: Verdict, device: Device) -> Verdict:
 
 
 def warnings_for(entry: Entry) -> Iterator[str]:
-    """Those of an update that need no device."""
+    """The warnings of an update, except the one that needs the device's rating."""
     return _warnings(entry, _identical_rerun(entry))
 
 

@@ -60,7 +60,7 @@ def against_unit(
 ) -> tuple[Entry, ...]:
     """The baseline in which each of `boards` has the entries of `unit` in place of its own."""
     judged = dict.fromkeys((board.device, board.unit) for board in boards)
-    lent: list[Entry] = []
+    copies: list[Entry] = []
     for device, label in judged:
         twins = [e for e in stored if (e.target.device, e.target.unit) == (device, unit)]
         if not twins:
@@ -68,13 +68,13 @@ def against_unit(
                 f"the baseline has nothing for {Target(device, unit=unit)} to judge against "
                 f"(it has {_targets_in(stored)})"
             )
-        lent += [replace(entry, target=entry.target._replace(unit=label)) for entry in twins]
+        copies += [replace(entry, target=entry.target._replace(unit=label)) for entry in twins]
     kept = (
         e
         for e in stored
         if e.target.unit != unit and (e.target.device, e.target.unit) not in judged
     )
-    return (*kept, *lent)
+    return (*kept, *copies)
 
 
 def what_is_lacking(

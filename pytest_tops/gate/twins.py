@@ -40,7 +40,7 @@ def laggards(run: Run) -> list[Lag]:
         middle = (len(twins) - 1) // 2
         for entry in twins[middle + 1 :]:
             lag = _lag(entry, twins[middle])
-            if lag and (_lag(entry, twins[len(twins) // 2]) or _loses_the_tie(lag, statuses)):
+            if lag and (_lag(entry, twins[len(twins) // 2]) or _lags_in_a_tie(lag, statuses)):
                 lags.append(lag)
     return sorted(lags, key=lambda lag: lag.entry.key)
 
@@ -67,8 +67,8 @@ def _lag(entry: Entry, twin: Entry) -> Lag | None:
     return None
 
 
-def _loses_the_tie(lag: Lag, statuses: Mapping[Key, Status]) -> bool:
-    """With no majority, as with two boards, the slower is healthy if only its twin has changed."""
+def _lags_in_a_tie(lag: Lag, statuses: Mapping[Key, Status]) -> bool:
+    """Whether it lags with no majority, as with two boards: not if only its twin has changed."""
     if statuses.get(lag.entry.key) in SLOWER:
         return True
     twin_is_steady = statuses.get(lag.twin.key, "pass") in ("pass", "new")

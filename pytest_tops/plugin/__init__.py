@@ -55,9 +55,8 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers",
         "tops(sol, efficiency, roof, tolerance, gate, limit, rounds): the least fraction of peak "
-        "that the "
-        "test's measurements must reach, and the loss against the baseline that fails them; "
-        "gate and limit map metrics to tolerances and to bounds; rounds is as --tops-rounds",
+        "that the test's measurements must reach, and the loss against the baseline that fails "
+        "them; gate and limit map metrics to tolerances and to bounds; rounds is as --tops-rounds",
     )
     if config.getoption("help", False):  # pytest has not read the rest of the command line.
         return

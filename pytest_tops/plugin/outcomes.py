@@ -138,18 +138,18 @@ class Outcomes:
 
 
 def measurements_of(item: pytest.Item) -> TestMeasurements | None:
-    """Those of the latest attempt."""
+    """The measurements of the latest attempt."""
     return item.stash[_ATTEMPT].measurements if _ATTEMPT in item.stash else None
 
 
 def fatal_errors_of(item: pytest.Item) -> list[str]:
-    """Those of every attempt."""
+    """The errors of all attempts."""
     return item.stash[_ATTEMPT].fatal_errors() if _ATTEMPT in item.stash else []
 
 
 @contextlib.contextmanager
 def _calling(item: Any, attempt: Attempt) -> Iterator[None]:
-    """While it lasts, a report is a subtest's, and does not end the measurements."""
+    """During the call, any report is from a subtest, and does not end the measurements."""
 
     def add_expected_failure(case: object, raised: Any, *reason: object) -> None:
         if isinstance(raised, tuple) and isinstance(raised[1], TopsError):

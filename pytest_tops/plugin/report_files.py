@@ -48,16 +48,16 @@ def write_reports(config: pytest.Config, run: Run) -> Verdict | None:
     return fault
 
 
-def void_reports(config: pytest.Config) -> Verdict | None:
+def write_red_reports(config: pytest.Config) -> Verdict | None:
     """Writes red reports, for a run that may never reach its end."""
     run = Run(verdicts=(INTERRUPTED,), header=_header(config))
-    _void_pytests_report(config, run)
+    _replace_pytests_report(config, run)
     return _write_each(_replaceable(config), run, _Baseline())
 
 
 def refuse_before_the_session(config: pytest.Config, message: str) -> None:
     run = Run(verdicts=(refusal(message),))
-    _void_pytests_report(config, run)
+    _replace_pytests_report(config, run)
     write_reports(config, run)
 
 
@@ -133,7 +133,7 @@ def _write(name: str, path: Path, run: Run, baseline: _Baseline) -> None:
         write_report(path, data.ReportData.of_run(run, *baseline))
 
 
-def _void_pytests_report(config: pytest.Config, run: Run) -> None:
+def _replace_pytests_report(config: pytest.Config, run: Run) -> None:
     path = _pytests_report(config)
     if path and "--junitxml" in resolved.usable_settings(config).outputs(path).safe:
         with contextlib.suppress(TopsError):  # pytest will report this.

@@ -35,7 +35,7 @@ class Reporter:
         self._collectors: dict[Target | None, ResultCollector] = {}
         self._attempts: dict[tuple[Target | None, str], int] = {}
         self._reports: dict[tuple[Target | None, str], list[pytest.TestReport]] = {}
-        """Of each test's latest attempt. Other plugins can change one after we have seen it."""
+        """The reports of each test's latest attempt. Other plugins can still change them."""
         self._reporting = False
         self._finishing = self._finished = False
         self._refusal: str | None = None
@@ -52,7 +52,7 @@ class Reporter:
         wanted = resolved.must_measure(self._config) or settings.reports or settings.once
         if wanted and not self._reporting and not options.is_a_dry_run(self._config):
             self._reporting = True
-            fault = report_files.void_reports(self._config)
+            fault = report_files.write_red_reports(self._config)
             if fault:
                 self.refuse(fault.message)
 

@@ -39,11 +39,11 @@ class RoundProcess:
         self._environment = {k: v for k, v in os.environ.items() if not k.startswith("COV_CORE_")}
 
     def run(
-        self, tests: Sequence[str], references: Sequence[Entry], parent: Parent, patience: float
+        self, tests: Sequence[str], references: Sequence[Entry], parent: Parent, timeout: float
     ) -> Generator[tuple[str, RoundResult], None, None]:
         """Gives a result for each test, in order. Only the tests of `references` are timed.
 
-        If a test ends its process, or takes over `patience` seconds, a new one runs the rest.
+        If a test ends its process, or takes over `timeout` seconds, a new one runs the rest.
         """
         file = resolved.config_file_of(self._config)
         request = {
@@ -56,13 +56,13 @@ class RoundProcess:
         while left:
             try:
                 with tempfile.TemporaryDirectory(prefix="pytest-tops-") as folder:
-                    yield from self._start(Path(folder), request, left, patience)
+                    yield from self._start(Path(folder), request, left, timeout)
             except OSError as error:
                 while left:
                     yield left.pop(0), RoundResult(failure=f"it could not start ({error})")
 
     def _start(
-        self, folder: Path, request: Mapping[str, Any], left: list[str], patience: float
+        self, folder: Path, request: Mapping[str, Any], left: list[str], timeout: float
     ) -> Iterator[tuple[str, RoundResult]]:
         """Removes each test from `left` as it gives its result."""
         answers, log = folder / "answers", folder / "output"
@@ -75,7 +75,7 @@ class RoundProcess:
             self._command(folder), here, environment, output, scratch=folder
         ) as child:
             read_lines, ended = _line_reader(file.read), False
-            while left and not ended and silence < patience:
+            while left and not ended and silence < timeout:
                 ended, silence = has_ended(child, POLL_SECONDS), silence + POLL_SECONDS
                 for answer in map(json.loads, read_lines()):
                     started, silence = True, 0.0
@@ -90,7 +90,7 @@ class RoundProcess:
             if not left:
                 has_ended(child, EXIT_SECONDS)
                 return
-        failure = _how_it_ended(child.ending, log) if ended else f"it hung for {patience:.0f} s"
+        failure = _how_it_ended(child.ending, log) if ended else f"it hung for {timeout:.0f} s"
         # A process that cannot even collect the tests would fail in the same way again.
         for _ in range(1 if started else len(left)):
             yield left.pop(0), RoundResult(failure=failure)

@@ -23,13 +23,13 @@ from pytest_tops.timing.memory import release_cached_memory
 from pytest_tops.timing.sampling import Clock
 
 # A test in a round has hung if it takes this much longer than it did here.
-PATIENCE_FACTOR, PATIENCE_SECONDS = 4, 30.0
+TIMEOUT_FACTOR, TIMEOUT_MARGIN_SECONDS = 4, 30.0
 # A test that ends with one of these has not failed, so what it has measured counts.
 SKIPS = (pytest.skip.Exception, pytest.xfail.Exception, unittest.SkipTest, NotApplicable)
 
 
 class Rounds:
-    """A plugin."""
+    """A plugin that times each test, and starts the rounds that it needs."""
 
     def __init__(self, config: pytest.Config, clock: Clock) -> None:
         self._config, self._clock = config, clock
@@ -158,7 +158,7 @@ class Rounds:
             tests,
             [entry for rounds in wanted for entry in rounds.references()],
             Parent(run.second_stream),
-            PATIENCE_FACTOR * usual + PATIENCE_SECONDS + cooling,
+            TIMEOUT_FACTOR * usual + TIMEOUT_MARGIN_SECONDS + cooling,
         )
         replayed: list[str] = []
         with contextlib.closing(results):

@@ -90,7 +90,7 @@ class Runner:
         """Checks the markers and the board, and says which tests must give a result."""
         for item in items:
             item.stash[TEST_ID] = id_of(item)
-        if self._parent:  # It has made these checks.
+        if self._parent:  # The parent has made these checks.
             return
         with self._refuse_on_error():
             defaults = settings_of(self._config).marker_defaults

@@ -39,7 +39,7 @@ class Choice:
     accepted: list[Accepted] = field(default_factory=list)
     refused: list[Refused] = field(default_factory=list)
     other_targets: list[Target] = field(default_factory=list)
-    """Those that the baseline has nothing for. Each board may have a file of its own."""
+    """The targets that the baseline lacks. Each board may have a baseline of its own."""
 
 
 def choose(baseline: Run, results: Run, reason: str, text: str = "") -> Choice:

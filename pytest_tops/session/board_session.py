@@ -48,7 +48,7 @@ class SensorLog:
         return [each.watts for each in self.readings[first:] if each.watts is not None]
 
     def take_readings(self) -> list[sensors.Reading]:
-        """Removes those so far, while the sensors' thread adds more."""
+        """Removes and returns the readings so far. The sensors' thread may be adding more."""
         taken = self.readings[:]
         del self.readings[: len(taken)]
         return taken
@@ -59,8 +59,8 @@ class SensorLog:
         if not self.watts():
             return SensorLog(self.readings, response_seconds=self.response_seconds)
         idle, peak = watts[0], watts[int(PEAK_POWER_QUANTILE * len(watts))]
-        least = idle + MIN_SHARE_OF_THE_LOAD * (peak - idle)
-        return SensorLog([each for each in self.readings if (each.watts or 0) >= least])
+        min_watts = idle + MIN_SHARE_OF_THE_LOAD * (peak - idle)
+        return SensorLog([each for each in self.readings if (each.watts or 0) >= min_watts])
 
     def telemetry(self) -> Telemetry:
         def summarise(name: str, statistic: Callable[[list[float]], float]) -> float | None:
@@ -203,7 +203,7 @@ class BoardSession:
         )
 
     def _forget_the_load(self) -> None:
-        # A round looks only once. Its idle parent would make every later look wait for seconds.
+        # A round checks the load only once. Its idle parent would make each check take seconds.
         self._load_is_known &= self._is_a_round
 
     def _cool_down(self) -> None:

@@ -107,10 +107,10 @@ def update_baseline(
     unfit: list[tuple[Entry, str]] = []
     stale: list[Key] = []
     for collector in collectors:
-        run, spared = collector.run(), collector.failed_tests() | collector.unfinished
+        run, untouched = collector.run(), collector.failed_tests() | collector.unfinished
         verdicts = {verdict.id: verdict for verdict in reversed(run.verdicts)}
         for entry in run.entries:
-            if entry.test in spared:
+            if entry.test in untouched:
                 verdict = verdicts[entry.id]
                 failed = (
                     f"it failed ({verdict.status})" if verdict.failed else "its test did not pass"
@@ -118,10 +118,12 @@ def update_baseline(
                 unfit.append((entry, entry.unfit or failed))
             else:
                 fit.append(entry)
-        # A run that measured nothing is more likely in the wrong place than rid of all its tests.
+        # A run that measured nothing was probably started in the wrong place, so it prunes nothing.
         gaps = collector.gaps(stored, must_measure=False).verdicts if run.entries else ()
         gone = {key_of(gap.target, gap.id) for gap in gaps if gap.cause == "vanished"}
-        spared |= set(run.selection.maybe_present if run.selection else ())
-        stale += [entry.key for entry in stored if entry.key in gone and entry.test not in spared]
+        untouched |= set(run.selection.maybe_present if run.selection else ())
+        stale += [
+            entry.key for entry in stored if entry.key in gone and entry.test not in untouched
+        ]
     changes = merge_entries(path, fit, stale if settings.prune else ())
     return Update(path, changes, len(fit), tuple(unfit), 0 if settings.prune else len(stale))

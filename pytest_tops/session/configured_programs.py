@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any, Mapping, NamedTuple
 
 from pytest_tops.errors import TopsError, with_known_keys
-from pytest_tops.workloads.program import Program
 
 RUN_KEYS = ("command", "reader", "timeout", "cwd", "env")
 MARKER_KEYS = ("tolerance", "gate", "limit", "rounds")
@@ -32,6 +31,8 @@ def configured_programs(tables: object, folder: Path) -> dict[str, ConfiguredPro
 
 
 def _program(table: Mapping[str, Any], folder: Path) -> ConfiguredProgram:
+    from pytest_tops.workloads.program import Program  # It imports every reader.
+
     values = with_known_keys(table, (*RUN_KEYS, *MARKER_KEYS))
     if "command" not in values:
         raise TopsError('it needs a command, as in command = ["trtexec", "--loadEngine=a.plan"]')

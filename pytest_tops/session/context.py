@@ -82,30 +82,21 @@ class RunContext:
             # CuPy's disk cache could give a user's kernel the binary from before the upgrade.
             os.environ["CUPY_CACHE_IN_MEMORY"] = "1"
 
-        asked, names = Target(self.device.module, board.power_mode, settings.unit), board.mode_names
-        if settings.twin and not parent:  # A round is given the entries that its parent chose.
-            stored = against_unit(stored, settings.twin, [asked])
-        # An update must not write over entries whose name now means another mode.
-        measured_in = None if settings.update else names[0]
-        self.target = stored_target(stored, asked, [built_in], names, measured_in)
-        lack = what_is_lacking(stored, self.target, [built_in], str(self.target))
-        if lack and settings.compares and not parent:
-            advice = how_to_compare(stored, self.target)
-            raise TopsError(f"the baseline {settings.baseline} has {lack}: {advice}")
-        kept = () if settings.update and not parent else stored
-        self.baseline = {entry.id: entry for entry in kept if entry.target == self.target}
+        self.target, entries = _target_and_entries(board, settings, stored, built_in, bool(parent))
+        self.baseline = {entry.id: entry for entry in entries}
         """The entries to compare with, and whose choices to repeat, by id."""
-        # It changes the time of short kernels, so a run must do as its baseline did.
-        on_the_gpu = (each.stack for each in self.baseline.values() if "cupy" in each.stack)
+
+        # A second stream changes the time of short kernels, so a run must do as its baseline did.
+        on_the_gpu = (each.stack for each in entries if "cupy" in each.stack)
         as_stored = settings.compares and all(SECOND_STREAM in stack for stack in on_the_gpu)
         self.second_stream = parent.second_stream if parent else settings.update or as_stored
-        known = (*catalogue.names(), self.device.name)
-        self.user_defaults = Expectation.read(settings.marker_defaults, known).on(self.device)
+
+        known, keywords = (*catalogue.names(), self.device.name), settings.marker_defaults
+        self.user_defaults = Expectation.read(keywords, known).on(self.device)
         """The config's and the command line's requirements, which a marker overrides."""
-        # The config's metrics are meant for the user's own tests and programs.
-        self.defaults = (
-            self.user_defaults._replace(gate={}, limits={}) if built_in else self.user_defaults
-        )
+        # The config's `gate` and `limit` are meant for the user's own tests and programs.
+        keywords = {**keywords, "gate": {}, "limit": {}}
+        self.suite_defaults = Expectation.read(keywords, known).on(self.device)
 
     def ready_backend(self) -> Backend:
         """The device's back end. It is opened on first use, so `tops.record` needs no CuPy."""
@@ -138,6 +129,25 @@ class RunContext:
     def free_memory(self) -> None:
         if self._backend:
             self._backend.free_memory()
+
+
+def _target_and_entries(
+    board: Board, settings: Settings, stored: Collection[Entry], built_in: bool, is_a_round: bool
+) -> tuple[Target, list[Entry]]:
+    """The run's target, and its entries. A round is given the entries that its parent chose."""
+    asked, names = Target(board.device.module, board.power_mode, settings.unit), board.mode_names
+    if settings.twin and not is_a_round:
+        stored = against_unit(stored, settings.twin, [asked])
+    # An update must not write over entries whose name now means another mode.
+    measured_in = None if settings.update else names[0]
+    target = stored_target(stored, asked, [built_in], names, measured_in)
+    if settings.update and not is_a_round:
+        return target, []
+    lack = what_is_lacking(stored, target, [built_in], str(target))
+    if lack and settings.compares and not is_a_round:
+        advice = how_to_compare(stored, target)
+        raise TopsError(f"the baseline {settings.baseline} has {lack}: {advice}")
+    return target, [entry for entry in stored if entry.target == target]
 
 
 def find_board(wanted: str | None, catalogue: Catalogue, cpu_will_do: bool) -> Board:

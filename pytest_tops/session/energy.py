@@ -21,7 +21,7 @@ MIN_SHARE_OF_A_LOAD = 0.1
 class _Window(NamedTuple):
     watts: float
     seconds: float
-    """Of one call with its setup."""
+    """The time of one call with its setup."""
     setup_seconds: float
     setup_wait_seconds: float
     """The part of the setup that was spent waiting for its GPU work."""
@@ -35,7 +35,7 @@ def joules_per_call(
     both = _window(session, job.backend, repeated(work, count), job.before)
     if both is None or job.before is None:
         return both and both.watts * both.seconds / count
-    # A setup may not expect to run twice in a row, so idle time stands in if that is close.
+    # A setup may not be safe to run twice in a row, so a light one counts as idle time.
     loads_the_gpu = both.setup_wait_seconds > MIN_SHARE_OF_A_LOAD * both.seconds
     alone = job.before if is_named or loads_the_gpu else lambda: time.sleep(IDLE_SECONDS)
     setup = _window(session, job.backend, alone, None)

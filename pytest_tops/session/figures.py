@@ -68,8 +68,10 @@ class Figures:
             self._required.add(TAIL)
         # An old CUPTI stays attached, so a run must not trace if its baseline did not.
         untraced = KERNELS.name in off or (stored is not None and KERNELS.name not in stored)
-        self._wanted -= {KERNELS} - self._required if untraced else set()
-        self._wanted -= {ENERGY} - self._required if run.is_a_round else set()
+        if untraced and KERNELS not in self._required:
+            self._wanted.discard(KERNELS)
+        if run.is_a_round and ENERGY not in self._required:
+            self._wanted.discard(ENERGY)
         self._timer: Timer | None = None
         self._memory: MemoryWatch | None = None
         self._start_up: dict[str, float] = {}
@@ -155,10 +157,10 @@ class Figures:
         return with_metrics(measurement, taken)
 
     def _soak(self, work: Launch, seconds: float) -> Measurement:
-        samples, timing, sensors, course = soak(
+        samples, timing, sensors, summary = soak(
             self._run, self._context.id, self._job, work, seconds
         )
-        measurement = replace(self._measurement(samples, timing, sensors), soak=course)
+        measurement = replace(self._measurement(samples, timing, sensors), soak=summary)
         joules = sensors.watts and sensors.watts * measurement.seconds
         return with_metrics(measurement, {**self._start_up, ENERGY.name: joules})
 
@@ -183,10 +185,10 @@ class Figures:
         """The sensors' thread would lengthen the tail, so these calls are made without it."""
         job, needs_a_tail = self._job, TAIL in self._required
         is_end_to_end = measurement.timing.method == "end-to-end"
-        count, patience = MIN_WALL_CALLS, USUAL_TAIL_SECONDS
+        count, max_seconds = MIN_WALL_CALLS, USUAL_TAIL_SECONDS
         if tail_fits or (needs_a_tail and not is_end_to_end):
-            count, patience = MIN_CALLS_FOR_A_TAIL, MAX_TAIL_SECONDS
-        warm = job.backend.single_calls(work, job.before, MIN_TAIL_SECONDS, count, patience)
+            count, max_seconds = MIN_CALLS_FOR_A_TAIL, MAX_TAIL_SECONDS
+        warm = job.backend.single_calls(work, job.before, MIN_TAIL_SECONDS, count, max_seconds)
         if min(early + warm) <= 0:
             return {}
         # A slow start does not move a low percentile, so the early calls count there.
@@ -226,7 +228,7 @@ class Figures:
             return None
 
     def _joules(self, work: Launch, seconds: float) -> float | None:
-        if self._on_the_host and self._run.device.kind != "jetson":  # A card's sensor misses it.
+        if self._on_the_host and self._run.device.kind != "jetson":  # A card's sensor omits it.
             return None
         return joules_per_call(
             self._run.session, self._job, work, seconds, ENERGY in self._required

@@ -18,7 +18,7 @@ from pytest_tops.gate.wording import paragraph
 from pytest_tops.results.measurement import VALUE, Measurement
 from pytest_tops.results.metrics import ALLOCATED, MEMORY, RESIDENT
 from pytest_tops.results.run import SLOWER, Entry, Round, Verdict
-from pytest_tops.results.suite import group_of
+from pytest_tops.results.suite import group_of, times_built_in_work
 from pytest_tops.results.timing import Samples
 from pytest_tops.session.context import RunContext
 from pytest_tops.session.figures import Figures
@@ -61,6 +61,7 @@ class TestMeasurements:
         self.run = run
         self.test, self._file, self._history = test, file, history
         self._expectation = expectation
+        self._defaults = run.suite_defaults if times_built_in_work(test) else run.user_defaults
         self.judged: dict[str, Judged] = {}
         self.done: set[str] = set()
         """The ids of the jobs that have run."""
@@ -131,7 +132,8 @@ class TestMeasurements:
             self.require_measurable(context.id)
             self.done.add(context.id)
         if not context.once:
-            self.revise(self._entry(context.id, measurement, self.run.stack(self.run.host), own))
+            first = self.first_round(context.id, measurement, {})
+            self.revise(self._entry(context.id, first, self.run.stack(self.run.host), own))
 
     def revise(self, entry: Entry, note: str | None = None) -> None:
         """Judges an entry, for example with one more round. A note stays on its verdict."""
@@ -177,7 +179,7 @@ class TestMeasurements:
 
     @contextlib.contextmanager
     def recording_failures(self, identity: str) -> Iterator[None]:
-        """For a check of the answer. It fails by raising anything, even pytest's skip."""
+        """Wraps a check of the answer, which fails if it raises anything, even pytest's skip."""
         try:
             yield
         except (KeyboardInterrupt, NotApplicable):
@@ -204,8 +206,8 @@ class TestMeasurements:
         def attempt(number: int) -> Judged:
             measurement = figures.measure(ATTEMPTS[number])
             stack = {**self.run.stack(job.backend), **job.stack}
-            boards = figures.memory_is_the_boards
-            return self.judge_new(context.id, measurement, stack, boards, figures.lasting_costs)
+            first = self.first_round(context.id, measurement, figures.lasting_costs)
+            return self.judge_new(context.id, first, stack, figures.memory_is_the_boards)
 
         if isinstance(job.work, Samples) or job.soak_seconds:
             entry = attempt(0)[0]
@@ -240,63 +242,52 @@ class TestMeasurements:
         return verdict.status in WORTH_MEASURING_AGAIN or verdict.cause == NOT_STORED
 
     def _count_as_paid(self, identity: str, costs: Mapping[str, float]) -> None:
-        """A cost above the baseline's is this test's own loss, and no later test's gain."""
+        """Counts at most the baseline's cost. Any more is this test's own loss."""
         stored = self.run.baseline.get(identity) if self.run.settings.compares else None
         usual = usual_costs(stored) if stored else {}
         self.run.paid_costs[identity] = {k: min(v, usual.get(k, v)) for k, v in costs.items()}
 
+    def first_round(
+        self, identity: str, measurement: Measurement, own_costs: Mapping[str, float]
+    ) -> Round:
+        """A round in this process, with what earlier tests and measurements have done in it."""
+        paid = [costs for other, costs in self.run.paid_costs.items() if other != identity]
+        return Round(measurement, self._history, total_costs(paid), own_costs, len(paid))
+
     def judge_new(
-        self,
-        identity: str,
-        measurement: Measurement,
-        stack: Mapping[str, str],
-        memory_is_the_boards: bool,
-        own_costs: Mapping[str, float] | None = None,
+        self, identity: str, first: Round, stack: Mapping[str, str], memory_is_the_boards: bool
     ) -> Judged:
         """Makes an entry with one round, and judges it. Neither is kept yet."""
-        settings, kind = self.run.settings, measurement.workload.kind
-        own = self._requirements(is_a_program=kind == "run")
+        settings, measurement, own = self.run.settings, first.measurement, self._requirements()
         parts = [each.name for each in (ALLOCATED, RESIDENT) if each.name in measurement.metrics]
         if parts:
             named = {part: own.gate[MEMORY.name] for part in parts if MEMORY.name in own.gate}
             # Other processes move a Jetson's figure, so it is gated only if the test names it.
             off = {MEMORY.name: False} if memory_is_the_boards else {}
             own = own._replace(gate={**off, **named, **own.gate})
-        allow_heat = settings.allow_heat or kind == "soak"
+        allow_heat = settings.allow_heat or measurement.workload.kind == "soak"
         unfit = why_unfit(measurement.telemetry, settings.allow_load, allow_heat)
-        entry = self._entry(identity, measurement, stack, own, own_costs)
-        if kind == "run":  # Each run is a process of its own, whatever came before it.
-            entry = replace(entry, rounds=(Round(measurement),))
-        return self._judge(replace(entry, unfit=unfit))
+        return self._judge(replace(self._entry(identity, first, stack, own), unfit=unfit))
 
-    def _requirements(self, is_a_program: bool = False) -> Requirements:
-        defaults = self.run.user_defaults if is_a_program else self.run.defaults
-        return self._expectation().on(self.run.device).over(defaults)
+    def _requirements(self) -> Requirements:
+        return self._expectation().on(self.run.device).over(self._defaults)
 
     def _entry(
-        self,
-        identity: str,
-        measurement: Measurement,
-        stack: Mapping[str, str],
-        own: Requirements,
-        own_costs: Mapping[str, float] | None = None,
+        self, identity: str, first: Round, stack: Mapping[str, str], own: Requirements
     ) -> Entry:
         run = self.run
         self.rounds_asked[identity] = own.rounds
-        paid = [costs for other, costs in run.paid_costs.items() if other != identity]
         return Entry(
             *(run.target, identity, self.test, run.device.name),
             {**stack, **edition_stack(identity)},
-            measurement,
+            first.measurement,
             floors=own.floors,
             test_tolerance=own.tolerance,
-            run_tolerance=run.defaults.tolerance,
+            run_tolerance=self._defaults.tolerance,
             gate=own.gate,
             limits=own.limits,
             file=self._file,
-            rounds=(
-                Round(measurement, self._history, total_costs(paid), own_costs or {}, len(paid)),
-            ),
+            rounds=(first,),
         )
 
     def _judge(self, entry: Entry) -> Judged:

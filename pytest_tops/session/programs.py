@@ -14,6 +14,7 @@ from pytest_tops.gate.wording import format_duration
 from pytest_tops.programs.report import SOLE_NAME, Benchmark, Report
 from pytest_tops.results.measurement import Measurement
 from pytest_tops.results.metrics import MEMORY, RESIDENT
+from pytest_tops.results.run import Round
 from pytest_tops.session.board_session import SensorLog
 from pytest_tops.session.execution import Execution, execute
 from pytest_tops.session.measuring import ATTEMPTS, Judged, TestMeasurements, Untimed
@@ -112,13 +113,17 @@ class ProgramMeasurements:
         for name, benchmark in self._read(execution).benchmarks.items():
             identity = self._id_of(name)
             stored = run.baseline[identity].measurement if identity in run.baseline else None
-            # A card's sensor misses the host's power.
-            is_sensed = run.device.kind == "jetson" or benchmark.options.get("on") != "cpu"
+            # A card's power sensor does not cover the host.
+            has_a_sensor = run.device.kind == "jetson" or benchmark.options.get("on") != "cpu"
             measurement = measurement_of(
-                program, benchmark, telemetry, watts if is_sensed else None, memory, stored
+                program, benchmark, telemetry, watts if has_a_sensor else None, memory, stored
             )
+            # Each run is a process of its own, so its round has no history.
             judged[name] = self._test.judge_new(
-                identity, measurement, {**stack, **benchmark.facts}, run.device.kind == "jetson"
+                identity,
+                Round(measurement),
+                {**stack, **benchmark.facts},
+                run.device.kind == "jetson",
             )
         return _Run(judged, execution.ending.seconds)
 

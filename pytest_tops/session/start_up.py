@@ -41,6 +41,6 @@ def _regresses(test: TestMeasurements, context: JobContext, job: Job) -> bool:
     if context.once or context.stored is None:
         return False
     figures = Figures(test.run, context, job, set(), set())
-    measurement = figures.measure(ATTEMPTS[0])
-    _, verdict = test.judge_new(context.id, measurement, {}, figures.memory_is_the_boards)
+    first = test.first_round(context.id, figures.measure(ATTEMPTS[0]), {})
+    _, verdict = test.judge_new(context.id, first, {}, figures.memory_is_the_boards)
     return verdict.status == "regressed"

@@ -2,6 +2,7 @@
 
 import pytest
 
+from pytest_tops.results.files import read_run
 from tests.plugin.project import BASELINE
 from tests.programs.made import trtexec
 
@@ -49,6 +50,18 @@ def test_the_markers_keys_apply_to_a_program(stand_in, before, after, causes):
     stand_in.save(trtexec(2.0), options=ONLY_PROGRAMS)
     stand_in.project.write("pyproject.toml", before + DETECTOR + after)
     assert stand_in.gate(trtexec(2.2), options=(*ONLY_PROGRAMS, BASELINE)) == causes
+
+
+def test_the_configs_gate_on_seconds_does_not_widen_the_suites_tolerance(stand_in):
+    stand_in.project.write("pyproject.toml", '[tool.tops]\ngate = { seconds = "60%" }' + DETECTOR)
+    stand_in.prints(trtexec())
+    options = ("-k", "test_program or test_soak", "--tops-soak=0.01", "--tops-json=run.json")
+    stand_in.project.run(*SUITE, *options)
+    entries = read_run(stand_in.path / "run.json").entries
+    assert {entry.test: entry.run_tolerance for entry in entries} == {
+        "builtin::test_program[Detector]": 0.6,
+        "builtin::test_soak": None,
+    }
 
 
 def test_a_program_that_leaves_the_config_has_vanished(stand_in):

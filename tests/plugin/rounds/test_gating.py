@@ -167,9 +167,9 @@ def test_the_time_allowed_for_a_round_covers_a_slow_test_that_it_runs_first(lab)
     lab.saved(LIBRARY, **SHARED)
     lab.conftest("""
         start = round_process.RoundProcess.run
-        def run(self, tests, references, parent, patience):
-            assert (patience > 4000) == (len(tests) > 1)
-            return start(self, tests, references, parent, patience)
+        def run(self, tests, references, parent, timeout):
+            assert (timeout > 4000) == (len(tests) > 1)
+            return start(self, tests, references, parent, timeout)
         @pytest.fixture(autouse=True)
         def watched(monkeypatch): monkeypatch.setattr(round_process.RoundProcess, "run", run)
     """)
