@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import Iterable
 
 from pytest_tops.results.run import Entry
-from pytest_tops.results.selection import BUILT_IN_MODULE, is_built_in
-from pytest_tops.results.suite import SUITE, is_newer_than
+from pytest_tops.results.selection import is_built_in
+from pytest_tops.results.suite import SUITE, edition_of
 
 EDITION = "suite_edition"
 """The name in the stack. Entries from the first edition lack it."""
@@ -27,12 +27,10 @@ def with_the_edition_of(old: Entry, new: Entry) -> Entry:
 
 
 def is_newer_than_the_baseline(identity: str, stored: Iterable[Entry]) -> bool:
-    """Whether no release that saved the built-in entries had this test, even if it left it out."""
+    """Whether this built-in test is from a later release than all that saved built-in entries."""
     ours = [entry for entry in stored if is_built_in(entry.id)]
     editions = {entry.stack.get(EDITION, "1") for entry in ours}
     if not ours or not editions <= {str(test.edition) for test in SUITE.values()}:
         return False  # An unknown edition may have had any test.
-    known = [
-        f"{BUILT_IN_MODULE}::{n}" for n, test in SUITE.items() if str(test.edition) in editions
-    ]
-    return is_newer_than(identity, [*known, *(entry.id for entry in ours)])
+    newest = max(*map(int, editions), *(edition_of(entry.id) for entry in ours))
+    return is_built_in(identity) and edition_of(identity) > newest

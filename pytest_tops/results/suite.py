@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Iterable, Literal, NamedTuple, get_args
+from typing import Literal, NamedTuple, get_args
 
 from pytest_tops.results.selection import is_built_in
 
@@ -48,14 +48,8 @@ def times_built_in_work(identity: str) -> bool:
     return group_of(identity) not in (None, "programs")
 
 
-def is_newer_than(identity: str, stored: Iterable[str]) -> bool:
-    """Whether this built-in test has a later edition than every built-in test in `stored`."""
-    if not is_built_in(identity):
-        return False
-    return all(_edition(identity) > _edition(each) for each in stored if is_built_in(each))
-
-
-def _edition(identity: str) -> float:
+def edition_of(identity: str) -> float:
+    """It is infinite for a test that this release does not know."""
     test = _suite_test(identity)
     return test.edition if test else math.inf
 
