@@ -31,6 +31,7 @@ WORST_FIRST: tuple[Status, ...] = (
 )
 NEW_DEFAULTS = "a new release can have other defaults, so give the program the old values; "
 ACCEPTED = "its baseline is an accepted regression"
+NOISE_COULD_HIDE = "noise could hide a loss of up to"
 NOT_GATED = "newer than the baseline, so not gated until the next update"
 HALF_A_DIGIT = 0.0005
 OUTWEIGHING_GAIN = 0.2  # The gaps between kernels cannot give this much by chance.
@@ -170,4 +171,4 @@ def _remarks(entry: Entry, baseline: Entry, verdict: Verdict) -> Iterator[str]:
     if len(entry.all_rounds) == 1 and next_round(entry, baseline, verdict):
         yield "it is judged on one round, though the doubt needs more"
     if not verdict.failed and (spots := blind_spots(entry, verdict)):
-        yield f"noise could hide a loss of up to {spots}"
+        yield f"{NOISE_COULD_HIDE} {spots}"

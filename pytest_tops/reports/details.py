@@ -7,7 +7,7 @@ from typing import Iterator, NamedTuple, Sequence
 
 from pytest_tops.gate.blame import kernel_changes
 from pytest_tops.gate.host_noise import is_host_bound
-from pytest_tops.gate.judge import ACCEPTED
+from pytest_tops.gate.judge import ACCEPTED, NOISE_COULD_HIDE
 from pytest_tops.gate.metrics import tolerance_for
 from pytest_tops.gate.wording import format_ratio, format_seconds, format_value
 from pytest_tops.reports.data import ReportData
@@ -32,6 +32,8 @@ from pytest_tops.text import printable
 COMMAND = "command"
 """A program's command line is stored in the stack, but is shown in its own row."""
 MAX_NAMED = 3
+MAX_HARMLESS_RESOLUTION = 0.05
+"""On a real GPU, some unchanged test nearly always has a resolution just above its tolerance."""
 
 
 class MetricCell(NamedTuple):
@@ -179,10 +181,12 @@ def _command_changed(old: Entry, new: Entry) -> bool:
 def caveats_by_kind(data: ReportData) -> Caveats:
     harmless = dict.fromkeys(data.basis, True)
     for verdict in with_each_warning_once(data.run).verdicts:
-        # A result file keeps this remark only in its message.
-        accepted = f"{printable(verdict.id)}: {ACCEPTED}"
+        is_steady = all((f.resolution or 0) <= MAX_HARMLESS_RESOLUTION for f in verdict.findings)
+        # A result file keeps these remarks only in its message.
+        openings = (ACCEPTED, NOISE_COULD_HIDE) if is_steady else (ACCEPTED,)
+        prefixes = tuple(f"{printable(verdict.id)}: {each}" for each in openings)
         for remark in remarks_on(verdict):
-            is_harmless = remark in other_gains(verdict) or remark.startswith(accepted)
+            is_harmless = remark in other_gains(verdict) or remark.startswith(prefixes)
             harmless[remark] = harmless[f"On {verdict.target}: {remark}"] = is_harmless
     caveats = list(caveats_of(data))
     return Caveats(

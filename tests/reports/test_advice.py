@@ -16,6 +16,7 @@ from pytest_tops.reports.failures import CAUSES, failures_in
 from pytest_tops.reports.summary import sections_of
 from pytest_tops.reports.trends import changes_of
 from pytest_tops.results.run import Cause, Run, Verdict, refusal
+from tests.gate import rounds
 from tests.reports import scenes
 from tests.reports.pages import Page, judged
 from tests.reports.scenes import model, upgrade_of
@@ -154,3 +155,11 @@ def test_a_tests_own_message_is_not_reworded():
 def test_every_cause_of_a_loss_has_plain_words():
     causes = get_args(Cause)
     assert set(causes[: causes.index("noise")]) <= set(CAUSES) <= set(causes)
+
+
+@pytest.mark.parametrize(("spread", "decision"), [(0.005, "You can"), (0.02, "Check before")])
+def test_only_noise_that_could_hide_a_large_loss_holds_back_the_advice(spread, decision):
+    old = rounds.saved([1 + step * spread for step in (0, -1, 1, -1.5, 1.5)])
+    data = upgrade_of([old], [rounds.of(rounds.taken())])
+    assert "noise could hide a loss" in Page(html.render(data)).text
+    assert opening(data).startswith(decision)

@@ -123,7 +123,7 @@ def everywhere(text):
                     work,
                     id=f"m::{text}",
                     target=Target(text, text, unit + text),
-                    stack={text: f"{time}{text}"},
+                    stack={f"x{text}": f"{time}{text}"},  # Some keys have their own meaning.
                     sensors={"other_load": text, "throttling": (text,), "celsius": 50.0},
                 )
                 for unit in "ab"
