@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from dataclasses import dataclass
+from itertools import product
 from typing import Iterable, Iterator, NamedTuple, Sequence
 
 from pytest_tops.gate.comparison import is_implausible
@@ -111,8 +112,11 @@ class Row:
         """Splits the change as the gate does, so the SM clock has no part in memory-bound work."""
         if not (self.entry and self.old) or self.change is None:
             return None
-        old, new = rounded(self.old.measurement), rounded(self.entry.measurement)
-        factors = split(old, new, tolerance_of(self.entry))
+        # A verdict does not say which two rounds it compared, but they are those with its change.
+        sides = ([r.measurement for r in each.all_rounds] for each in (self.old, self.entry))
+        ratio = 1 + self.change
+        old, new = min(product(*sides), key=lambda p: abs(p[0].seconds / p[1].seconds - ratio))
+        factors = split(rounded(old), rounded(new), tolerance_of(self.entry))
         if factors is None or factors.efficiency.loss >= 1:
             return None
         loss = factors.efficiency.loss

@@ -11,9 +11,10 @@ from pytest_tops.reports.data import File, ReportData, report_data
 from pytest_tops.reports.summary import sections_of
 from pytest_tops.results.files import read_run
 from pytest_tops.results.measurement import Workload
-from pytest_tops.results.run import Run, Target, Verdict
+from pytest_tops.results.run import Round, Run, Target, Verdict
 from pytest_tops.results.timing import Samples
 from pytest_tops.text import printable
+from tests.gate import rounds
 from tests.reports.pages import Page, judged
 from tests.results.made import COMPUTE, MEMORY, entry, steady
 
@@ -76,6 +77,15 @@ def test_a_change_is_split_into_clock_and_efficiency(workload, samples, parts):
     old = [entry(workload=workload)]
     (row,) = rows_of(judged(entry(samples, workload), baseline=old), old)
     assert row.parts == (parts and pytest.approx(parts))
+
+
+def test_the_parts_are_those_of_the_round_that_was_compared():
+    times = (1.05, 1.01, 1.01, 1.01, 1.01)
+    taken = [Round(entry(steady(time, 1 / time)).measurement, "usual", {}) for time in times]
+    old = [rounds.of(*taken)]
+    (row,) = rows_of(judged(entry(), baseline=old), old)
+    assert row.change == pytest.approx(0.01)
+    assert row.parts == pytest.approx((0.01, 0), abs=1e-4)
 
 
 @pytest.mark.parametrize(("tolerance", "places"), [(0.02, ["30.0%"]), (0.1, [])])
