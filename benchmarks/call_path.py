@@ -48,6 +48,7 @@ def trace_one_test(checkout, folder):
     package, patch = checkout / "pytest_tops", pytest.MonkeyPatch()
     if (package / "kernels/cuda/gate.cu").exists():  # This is its name in release 0.1.1.
         contract.ENTRY_POINTS["blocking"] = "gate"
+        patch.setattr(modules.start_up, "install", lambda *_: None)  # It has no start-up test.
     board = SimulatedBoard(folder / "board", "orin-nx", 0)
     board.lock_by_hand()
     plug_in(board.root, patch)
