@@ -73,21 +73,21 @@ def launches(gpu, matrices, codes, path):
     """Returns a launch for each tiling, swizzle and split, by name. They use our own matrices."""
     gemm, padded, found, metadata = matrices.gemm, matrices.padded, {}, None
     # These are the smallest multiples that CUTLASS accepts.
-    least = gemm.padded_to(32, 16, 128) if gemm.sparse else gemm.padded_to(1, 8, 16)
+    aligned = gemm.padded_to(32, 16, 128) if gemm.sparse else gemm.padded_to(1, 8, 16)
     locks = gpu.cupy.zeros(1 << 16, "i4")
     for tiling in TILINGS[path, gemm.sparse]:
         library = ctypes.CDLL(str(build(path, gemm.dtype, gemm.sparse, tiling)))
         library.prepare.restype = ctypes.c_void_p
         if gemm.sparse and metadata is None:
-            whole = numpy.full((least.m, least.k // 4), codes[0, 0])
+            whole = numpy.full((aligned.m, aligned.k // 4), codes[0, 0])
             whole[: gemm.m, : gemm.k // 4] = codes
             plain = numpy.ascontiguousarray(whole[:, 0::2] | whole[:, 1::2] << 4)
             reordered = numpy.empty_like(plain)
-            library.reorder(reordered.ctypes, plain.ctypes, least.m, least.k)
+            library.reorder(reordered.ctypes, plain.ctypes, aligned.m, aligned.k)
             metadata = gpu.upload(reordered)
         arrays = (matrices.a, matrices.b, metadata, matrices.c, locks)
         pointers = [ctypes.c_void_p(None if x is None else x.data.ptr) for x in arrays]
-        sizes = (least.m, least.n, least.k, padded.k, padded.n)
+        sizes = (aligned.m, aligned.n, aligned.k, padded.k, padded.n)
 
         def launch(prepared, library=library, _keep_alive=arrays):
             stream = ctypes.c_void_p(gpu.cupy.cuda.get_current_stream().ptr)
@@ -95,9 +95,11 @@ def launches(gpu, matrices, codes, path):
 
         tiles = math.ceil(gemm.m / tiling[0]) * math.ceil(gemm.n / tiling[1])
         swizzles = range(4 if tiles > gpu.sms and gemm.n > tiling[1] else 1)
-        most = min(MAX_SPLIT_BLOCKS_PER_SM * gpu.sms // tiles, gemm.b_row_bytes // tiling[2] // 2)
+        max_splits = min(
+            MAX_SPLIT_BLOCKS_PER_SM * gpu.sms // tiles, gemm.b_row_bytes // tiling[2] // 2
+        )
         for swizzle, splits in itertools.product(swizzles, SPLITS):
-            prepared = splits <= max(1, most) and library.prepare(
+            prepared = splits <= max(1, max_splits) and library.prepare(
                 *pointers, *sizes, swizzle, splits
             )
             if prepared:

@@ -98,7 +98,7 @@ class Peers:
 def our_launches(matrices, path):
     """Returns the launches that the autotuner would try, by name."""
     gemm, family, sms = matrices.gemm, FAMILIES[path], sms_for(matrices.gemm)
-    tilings, _ = candidates.choose_tilings(gemm, family, sms, gpu.shared_bytes)
+    tilings = candidates.choose_tilings(gemm, family, sms, gpu.shared_bytes)
     return {
         "{}, band {}, split {}".format(*build): own_gemm.launcher(gpu, matrices, build, gemm.m)
         for build in own_gemm.builds_of(gpu, gemm, tilings)

@@ -43,7 +43,8 @@ def cublas_launch(matrices):
     """CuPy refuses to call cuBLAS while a graph is captured, so this calls the library itself."""
     library = ctypes.CDLL(f"libcublas.so.{gpu.cublas_version[0]}")
     gemm, padded, pointer = matrices.gemm, matrices.padded, ctypes.c_void_p
-    least, sums, handle = gemm.padded_to(1, 8, 16), sum_type(gemm.dtype), pointer(gpu.cublas_handle)
+    aligned, sums = gemm.padded_to(1, 8, 16), sum_type(gemm.dtype)
+    handle = pointer(gpu.cublas_handle)
     one, zero = np.ones(1, STORAGE[sums]), np.zeros(1, STORAGE[sums])
     workspace = gpu.cupy.empty(cublas.WORKSPACE_BYTES, "u1")
     a, b, c = (pointer(each.data.ptr) for each in (matrices.a, matrices.b, matrices.c))
@@ -55,7 +56,7 @@ def cublas_launch(matrices):
         size = ctypes.c_size_t(workspace.nbytes)
         assert not library.cublasSetWorkspace_v2(handle, pointer(workspace.data.ptr), size)
         assert not library.cublasGemmEx(
-            *(handle, cublas.TRANSPOSED, cublas.NOT_TRANSPOSED, least.n, least.m, least.k),
+            *(handle, cublas.TRANSPOSED, cublas.NOT_TRANSPOSED, aligned.n, aligned.m, aligned.k),
             *(one.ctypes, b, operand, padded.k, a, operand, padded.k, zero.ctypes),
             *(c, output, padded.n, COMPUTE_TYPES[sums], cublas.DEFAULT_ALGORITHM),
         )

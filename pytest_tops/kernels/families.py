@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import Callable, Mapping, Tuple
 
@@ -10,6 +11,7 @@ from pytest_tops.kernels.formats import bits_of
 from pytest_tops.kernels.gpu import KernelSource, type_constants
 
 Capability = Tuple[int, int]
+# Each row has tile_m, tile_n, k_tile_bytes, stages and threads, and may add schedule and warp_m.
 TilingSizes = Tuple[Tuple[int, ...], ...]
 
 HOPPER = (9, 0)
@@ -51,6 +53,11 @@ class Tiling:
         return 2 if self.family.uses_tma and self.tile_m == MAX_TILE else 1
 
     @property
+    def block_m(self) -> int:
+        """The rows of C that one block computes."""
+        return self.tile_m // self.blocks_per_tile
+
+    @property
     def metadata_by_thread(self) -> bool:
         return self.family.uses_tma and self.schedule == 1
 
@@ -68,12 +75,12 @@ class Tiling:
     @property
     def stage_bytes(self) -> int:
         """The bytes of one block's A and B in one stage, with no padding."""
-        row = self.k_tile_bytes
-        rows = self.tile_m // self.blocks_per_tile
+        depth = self.k_tile_bytes
         if not self.sparse:
-            return (rows + self.tile_n) * row
-        metadata = max(rows, 64) * row // bits_of(self.dtype)
-        return rows * row // 2 + metadata + self.tile_n * row
+            return (self.block_m + self.tile_n) * depth
+        # Metadata is stored in slabs of 64 rows.
+        metadata = max(self.block_m, 64) * depth // bits_of(self.dtype)
+        return self.block_m * depth // 2 + metadata + self.tile_n * depth
 
     def source(self, k_bytes: int) -> KernelSource:
         """`k_bytes` is the length of a row of B, padding included."""
@@ -152,7 +159,8 @@ def _ffma_ceiling(dtype: str, sparse: bool) -> CeilingLayout:
 
 def _wgmma_shared_bytes(tiling: Tiling) -> int:
     """Each stage has 16 bytes of barriers, and each consumer has buffers for its output."""
-    stage, consumers = -(-tiling.stage_bytes // 1024) * 1024 + 16, (tiling.threads - 1) // 128
+    stage = math.ceil(tiling.stage_bytes / 1024) * 1024 + 16  # The swizzle repeats at 1024 bytes.
+    consumers = (tiling.threads - 1) // 128  # The last warp or warpgroup is the producer.
     return tiling.stages * stage + consumers * (8192 if tiling.sparse else 16384)
 
 
@@ -165,15 +173,29 @@ WGMMA = Family(
     sparse_tilings=((256, 256, 128, 5, 384, 1), (128, 256, 128, 5, 384, 1)),
     retired_sparse_tilings=((256, 256, 128, 5, 384, 0), (128, 256, 128, 5, 384, 0)),
     split_k_tilings=(
-        *((128, n, 128, stages, 384, 2) for n, stages in ((256, 4), (192, 4), (160, 5), (128, 6))),
-        *((128, n, 128, stages, 384, 2) for n, stages in ((96, 6), (64, 8), (32, 9))),
-        *((64, n, 128, stages, 160, 2) for n, stages in ((128, 8), (96, 10), (64, 13), (32, 8))),
+        (128, 256, 128, 4, 384, 2),
+        (128, 192, 128, 4, 384, 2),
+        (128, 160, 128, 5, 384, 2),
+        (128, 128, 128, 6, 384, 2),
+        (128, 96, 128, 6, 384, 2),
+        (128, 64, 128, 8, 384, 2),
+        (128, 32, 128, 9, 384, 2),
+        (64, 128, 128, 8, 160, 2),
+        (64, 96, 128, 10, 160, 2),
+        (64, 64, 128, 13, 160, 2),
+        (64, 32, 128, 8, 160, 2),
         (16, 64, 128, 8, 160, 2),
     ),
     sparse_split_k_tilings=(
-        *((128, n, 128, stages, 384, 1) for n, stages in ((256, 5), (192, 6), (160, 7), (128, 8))),
-        *((128, n, 128, stages, 384, 1) for n, stages in ((96, 9), (64, 11), (32, 15))),
-        *((64, 64, 128, 7, 160, 1), (64, 32, 128, 8, 160, 1)),
+        (128, 256, 128, 5, 384, 1),
+        (128, 192, 128, 6, 384, 1),
+        (128, 160, 128, 7, 384, 1),
+        (128, 128, 128, 8, 384, 1),
+        (128, 96, 128, 9, 384, 1),
+        (128, 64, 128, 11, 384, 1),
+        (128, 32, 128, 15, 384, 1),
+        (64, 64, 128, 7, 160, 1),
+        (64, 32, 128, 8, 160, 1),
     ),
     shared_bytes=_wgmma_shared_bytes,
     ceiling=lambda dtype, sparse: CeilingLayout(64, 256, 1024 // bits_of(dtype), 256, 128, 4),

@@ -52,7 +52,8 @@ def own_gemm_kernel(
     if stored:
         builds, by_shape = [stored], "splits" in stored_tuning
     else:
-        tilings, by_shape = candidates.choose_tilings(gemm, family, gpu.sms, gpu.shared_bytes)
+        tilings = candidates.choose_tilings(gemm, family, gpu.sms, gpu.shared_bytes)
+        by_shape = any(tiling.split_k for tiling in tilings)
         builds = list(islice(builds_of(gpu, gemm, tilings), None if fastest_of else 1))
     launches = [launcher(gpu, matrices, build, panel) for build in builds]
     best = fastest_of(launches) if fastest_of and len(launches) > 1 else 0
@@ -103,7 +104,8 @@ def launcher(gpu: Gpu, matrices: Matrices, build: Build, panel: int) -> Launch:
 
 def _stored_build(gpu: Gpu, gemm: Gemm, family: Family, stored_tuning: Choices) -> Build | None:
     """Returns None unless the tuning names a build that can run."""
-    name, band, splits = (stored_tuning.get(key, 1) for key in ("tiling", "band", "splits"))
+    name, band = stored_tuning.get("tiling"), stored_tuning.get("band", 0)
+    splits = stored_tuning.get("splits", 1)
     for tiling in family.tilings_for(gemm.dtype, gemm.sparse, gpu.shared_bytes, retired=True):
         max_splits = candidates.k_tiles(gemm, tiling) if tiling.split_k else 1
         if str(tiling) == name and band in range(1, 33) and splits in range(1, max_splits + 1):
@@ -153,7 +155,8 @@ def _tiles_struct(
         band = min(build.band, rows)
         packed = struct.pack("4i", units, pitch, whole_tiles, rows // band)
         for divisor in (splits, band * columns, band, rows % band or band):
-            packed += struct.pack("2Q", -(-(1 << 63) // divisor), divisor)
+            multiplier = -(-(1 << 63) // divisor)  # The struct Divisor explains this value.
+            packed += struct.pack("2Q", multiplier, divisor)
         packed += struct.pack("2Q", *(array.data.ptr for array in workspace))
     else:
         packed = struct.pack("4i", rows, columns, build.band, pitch)
@@ -168,12 +171,11 @@ def _operands(matrices: Matrices, tiling: Tiling, top: int, height: int) -> tupl
         # TMA skips what is outside a map. The builds without split-K also load and store the
         # padding, so that their baselines still compare.
         m, n = (height, matrices.gemm.n) if tiling.split_k else (len(a), len(b))
-        block_m, block_n = (
-            side // tiling.blocks_per_tile for side in (tiling.tile_m, tiling.tile_n)
-        )
-        a = _tensor_map(a, m, a.shape[1], block_m, 64 if tiling.sparse else 128)
-        b = _tensor_map(b, n, b.shape[1], block_n, 128)
-        c = _tensor_map(c, m, -(-n // 32) * 32, 16, math.gcd(128, tiling.tile_n * c.itemsize))
+        a = _tensor_map(a, m, a.shape[1], tiling.block_m, 64 if tiling.sparse else 128)
+        b = _tensor_map(b, n, b.shape[1], tiling.tile_n // tiling.blocks_per_tile, 128)
+        # A box of C is 128 bytes wide, or 64 if a tile's row is not a multiple of that.
+        c_box_bytes = math.gcd(128, tiling.tile_n * c.itemsize)
+        c = _tensor_map(c, m, math.ceil(n / 32) * 32, 16, c_box_bytes)
     return a, b, None if metadata is None else metadata[top // 64 :], c
 
 

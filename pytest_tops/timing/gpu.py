@@ -109,16 +109,16 @@ class GpuTimers:
         """Returns an index. The calls take turns, so that a drifting clock affects all alike."""
         time_batch = self._events.time_batch
 
-        def unheld(call: Call) -> BatchTiming:
+        def time_without_hold(call: Call) -> BatchTiming:
             """The quicker of two timings, since the host may stall in one."""
             timings = [time_batch(call, 0.0) for _ in range(2)]
             return min(timings, key=lambda each: each.host_seconds + each.stream_seconds)
 
-        slowest = max(unheld(call).stream_seconds for call in calls)
+        slowest = max(time_without_hold(call).stream_seconds for call in calls)
         count = _calls_within(BATCH_SECONDS, slowest, AUTOTUNE_CALLS)
         batches = [repeated(call, count) for call in calls]
         # Without a long enough hold, short kernels would all seem as slow as the host.
-        hold = _hold_for(unheld(batches[0]).host_seconds)
+        hold = _hold_for(time_without_hold(batches[0]).host_seconds)
         round_seconds = len(calls) * (hold + count * slowest)
         rounds = _calls_within(AUTOTUNE_SECONDS, round_seconds, AUTOTUNE_ROUNDS)
         timings = [[time_batch(b, hold).stream_seconds for b in batches] for _ in range(rounds)]

@@ -21,9 +21,9 @@ gemms = st.builds(Gemm, st.sampled_from(["fp16", "int8"]), sides, sides, sides)
 @given(gemms, st.sampled_from([XAVIER, ORIN, H100]), st.integers(1, 4))
 def test_any_shape_gets_a_few_builds_that_can_run(gemm, gpu, blocks_per_sm):
     _, sms, shared_bytes = gpu
-    tilings, by_shape = candidates.choose_tilings(gemm, *gpu)
+    tilings = candidates.choose_tilings(gemm, *gpu)
     assert 1 <= len(tilings) <= candidates.TILINGS_TRIED
-    assert by_shape == any(tiling.split_k for tiling in tilings)
+    assert tilings[0].split_k == any(tiling.split_k for tiling in tilings)
     for tiling in tilings:
         assert tiling.shared_bytes <= shared_bytes
         wave = sms * blocks_per_sm
@@ -38,26 +38,26 @@ def test_any_shape_gets_a_few_builds_that_can_run(gemm, gpu, blocks_per_sm):
 
 @each_gpu
 def test_a_thin_gemm_gets_a_thin_tile(gpu):
-    assert candidates.choose_tilings(Gemm("fp16", 1, 14336, 4096), *gpu)[0][0].tile_m == 16
-    assert candidates.choose_tilings(Gemm("fp16", 50_000, 32, 512), *gpu)[0][0].tile_n == 32
+    assert candidates.choose_tilings(Gemm("fp16", 1, 14336, 4096), *gpu)[0].tile_m == 16
+    assert candidates.choose_tilings(Gemm("fp16", 50_000, 32, 512), *gpu)[0].tile_n == 32
 
 
 @each_gpu
 def test_a_deep_gemm_with_few_tiles_is_split(gpu):
     gemm, sms = Gemm("fp16", 16, 32, 65536), gpu[1]
-    tiling = candidates.choose_tilings(gemm, *gpu)[0][0]
+    tiling = candidates.choose_tilings(gemm, *gpu)[0]
     assert candidates.choose_splits(gemm, tiling, sms, sms)[0] >= 4
 
 
 @each_gpu
 def test_a_large_gemm_keeps_the_builds_of_earlier_releases(gpu):
-    tilings, by_shape = candidates.choose_tilings(Gemm("int8", 16384, 16384, 16384), *gpu)
-    assert not by_shape
+    tilings = candidates.choose_tilings(Gemm("int8", 16384, 16384, 16384), *gpu)
+    assert not any(tiling.split_k for tiling in tilings)
     assert len(tilings) == len(gpu[0].tilings)
 
 
 @given(gemms)
 def test_a_family_without_split_k_tries_all_its_builds(gemm):
     fp32 = Gemm("fp32", gemm.m, gemm.n, gemm.k)
-    expected = FFMA.tilings_for("fp32", False, 48 << 10), False
+    expected = FFMA.tilings_for("fp32", False, 48 << 10)
     assert candidates.choose_tilings(fp32, FFMA, 1, 48 << 10) == expected

@@ -33,6 +33,8 @@ def gemm(machine, build, blocks, a, b, metadata, c, tiles):
         c = _checked_map(c, pitch * output_size, (16, c_box))
         if min(a.width - a_row_bytes, b.width - build.k_bytes) < 0:
             raise illegal_address(f"the tensor maps of {build.name} cut K short")
+        if not build.split_k and (min(a.rows, c.rows) < m or b.rows < n or c.width < c.pitch):
+            raise illegal_address(f"the tensor maps of {build.name} must include the padding")
         # TMA neither loads nor stores what is outside a map.
         m, n = min(m, a.rows, c.rows), min(n, b.rows, c.width // output_size)
         a, b, c = a.address, b.address, c.address

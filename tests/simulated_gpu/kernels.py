@@ -9,10 +9,10 @@ import numpy as np
 from tests.simulated_gpu import contract
 from tests.simulated_gpu.errors import illegal_address
 from tests.simulated_gpu.formats import BITS, STORED_AS, accumulator_of, decode, encode, with_zeros
-from tests.simulated_gpu.gemm import gemm
+from tests.simulated_gpu.gemm import WARP, gemm
 from tests.simulated_gpu.memory import Increment, Work
 
-WARP, CHUNK_BYTES, STREAM_THREADS, FFMA_ACCUMULATORS = 32, 16, 256, 16
+CHUNK_BYTES, STREAM_THREADS, FFMA_ACCUMULATORS = 16, 256, 16
 STAMP_SECONDS = 1e-6
 FP16_STEPS_TO_STALL = 4200  # An FP16 sum stops growing at 4096 times its step, or sooner.
 

@@ -152,7 +152,7 @@ struct Fragments {
         const unsigned rows =
             stage + B_OFFSET +
             opaque(swizzled<B_ROW>(warp_n * WARP_N + matrix / B_REGISTERS * 8 + lane % 8,
-                                 matrix % B_REGISTERS));
+                                   matrix % B_REGISTERS));
 #pragma unroll
         for (int j = BLOCKS_N / 2 * half; j < BLOCKS_N / 2 * (half + 1); j += 4 / B_REGISTERS)
             load_matrices(b + j * B_REGISTERS, (rows ^ step * B_STEP_BYTES) + j * 8 * B_ROW);

@@ -2,7 +2,8 @@
 #pragma once
 #include "tiles.cuh"
 
-// Without a number of blocks, the compiler saves registers by loading partial sums one at a time.
+// The bound of one block per SM lets the compiler use every register. Without it, the compiler
+// loads the partial sums one at a time.
 #if SPLIT_K
 #define LAUNCH_BOUNDS __launch_bounds__(THREADS, 1)
 #else

@@ -184,6 +184,7 @@ __device__ void consume(PipelineState pipeline, const TensorMap& c, const Tiles&
     if (lane == 0) wait_for_stores<0>();
 }
 
+// Two blocks fit on an SM if each needs under half of its shared memory.
 #if SPLIT_K
 #define LAUNCH_ATTRIBUTES __launch_bounds__(THREADS, SHARED_BYTES < 113 << 10 ? 2 : 1)
 #else
