@@ -19,7 +19,7 @@ def edition_stack(identity: str) -> dict[str, str]:
 
 
 def with_the_edition_of(old: Entry, new: Entry) -> Entry:
-    """For an entry that replaces `old` without an update, so no newer test could be added."""
+    """Gives `new` the edition of `old`, since accepting a regression adds no newer tests."""
     stack = {name: text for name, text in new.stack.items() if name != EDITION}
     if EDITION in old.stack:
         stack[EDITION] = old.stack[EDITION]
@@ -27,7 +27,7 @@ def with_the_edition_of(old: Entry, new: Entry) -> Entry:
 
 
 def is_newer_than_the_baseline(identity: str, stored: Iterable[Entry]) -> bool:
-    """Whether this built-in test is from a later release than all that saved built-in entries."""
+    """Whether this built-in test is newer than every release that saved a built-in entry."""
     ours = [entry for entry in stored if is_built_in(entry.id)]
     editions = {entry.stack.get(EDITION, "1") for entry in ours}
     if not ours or not editions <= {str(test.edition) for test in SUITE.values()}:

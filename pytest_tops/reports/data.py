@@ -112,13 +112,14 @@ class _Inputs:
         self.timelines = _timelines(files, self._by_target, self._has_a_baseline)
         self.results = files[1:] if baseline else files
         self._earlier = before_the_newest_run(dict(self.results))
+        self.replaced = self._replaced_files()
 
     def compare(self, rules: Rules) -> Comparison:
         parts = list(self._comparisons(rules))
         absent = [absence for part in parts for absence in part.absent]
         return Comparison(joined([part.run for part in parts]), (*absent, *self._absent_targets()))
 
-    def replaced(self) -> set[str]:
+    def _replaced_files(self) -> set[str]:
         """The names of the files whose results all have newer ones."""
         timelines = self.timelines.values()
         names = {name for each in timelines for name, _ in each.later}
@@ -133,9 +134,8 @@ class _Inputs:
             require_a_known_order(files, dict(each.newest))
             yield compare_files(Run(each.entries), dict(each.newest), rules, self._earlier)
 
-        replaced = self.replaced()
         for name, run in self.results:
-            if not run.targets and name not in replaced:
+            if not run.targets and name not in self.replaced:
                 yield compare_files(Run(), {name: run}, rules)  # A run with no result is red.
             elif run.targets and self.timelines.keys().isdisjoint(run.targets):
                 yield _with_its_own_verdicts(File(name, run), self._by_target[run.targets[0]])
@@ -193,7 +193,7 @@ def report_data(
         basis=basis,
         absences=whole.absences(rules),
         warnings=warnings,
-        replaced=inputs.replaced(),
+        replaced=inputs.replaced,
     )
 
 

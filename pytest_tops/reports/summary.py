@@ -112,7 +112,7 @@ class Row:
         """Splits the change as the gate does, so the SM clock has no part in memory-bound work."""
         if not (self.entry and self.old) or self.change is None:
             return None
-        # A verdict does not say which two rounds it compared, but they are those with its change.
+        # A verdict does not name its two rounds, so we take the pair that is closest to its change.
         sides = ([r.measurement for r in each.all_rounds] for each in (self.old, self.entry))
         ratio = 1 + self.change
         old, new = min(product(*sides), key=lambda p: abs(p[0].seconds / p[1].seconds - ratio))

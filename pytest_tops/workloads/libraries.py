@@ -80,5 +80,5 @@ def prepare_fft(context: JobContext) -> Job:
 
 
 def _stopping(context: JobContext) -> Stopping:
-    """This work uses the tensor cores, and the clock that they lower is not a power limit's dip."""
+    """Busy tensor cores lower the clock. That is not a power limit, so sampling can stop early."""
     return Stopping(lowest_usual_clock_hz(context.device))
