@@ -24,6 +24,7 @@ from pytest_tops.gate.shards import (
     require_a_known_order,
 )
 from pytest_tops.gate.targets import what_is_lacking, with_stored_targets
+from pytest_tops.results.files import copies_among
 from pytest_tops.results.order import in_time_order
 from pytest_tops.results.run import Entry, Key, Run, Target, joined
 
@@ -164,7 +165,8 @@ def report_data(
     rules = rules or Rules()
     if rules.against and not baseline:
         raise TopsError("--against needs --baseline FILE, which holds that unit's entries")
-    inputs = _Inputs(files, rules, baseline)
+    copies = copies_among(files)
+    inputs = _Inputs([file for file in files if file.name not in copies], rules, baseline)
     timelines = inputs.timelines
     needs_a_comparison = rules.tolerance is not None or rules.strict or rules.require_all
     if needs_a_comparison and not (timelines or baseline):
@@ -176,6 +178,8 @@ def report_data(
     whole = inputs.compare(own_rules)
     basis = judged_against(rules.against)
     warnings = tuple(dict.fromkeys(_compared_with_themselves(timelines.values())))
+    if not timelines:  # A job that died may have left the earlier file in its result's place.
+        warnings += tuple(f"{a} is a copy of {b}, and not another run" for a, b in copies.items())
     if not baseline:
         remarks = tuple(islice(_on_the_first_run(timelines.values(), files), 1))
         # If a board's clock was wrong, old and new are swapped, and a loss looks like a gain.

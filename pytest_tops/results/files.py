@@ -31,6 +31,21 @@ def distinct(paths: Iterable[Path]) -> list[Path]:
     return list(found.values())
 
 
+def copies_among(files: Iterable[tuple[str, Run]]) -> dict[str, str]:
+    """The name of each copy, with the first name of its content.
+
+    Only a header proves a copy, since two runs may record the same numbers.
+    """
+    by_id: dict[str, tuple[str, Run]] = {}
+    copies = {}
+    for name, run in files:
+        if run.header:
+            first, original = by_id.setdefault(run.header.id, (name, run))
+            if name != first and run == original:
+                copies[name] = first
+    return copies
+
+
 def write_run(path: Path, run: Run) -> None:
     with _writing(path) as real_path:
         _replace(real_path, run_to_document(run))

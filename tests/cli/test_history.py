@@ -1,4 +1,5 @@
 import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -48,6 +49,12 @@ def test_files_without_a_header_keep_the_given_order(capsys):
 def test_one_slow_run_that_is_named_twice_is_still_one_run(capsys):
     names = write_nights()[:7]
     assert changes(capsys, [*names, "night7.json", str(Path("night7.json").resolve())]) == []
+
+
+def test_a_copy_of_one_slow_run_is_not_a_second_run(capsys):
+    names = write_nights()[:7]
+    shutil.copy("night7.json", "latest.json")
+    assert changes(capsys, [*names, "latest.json"]) == []
 
 
 def test_the_text_has_the_date_the_commit_and_the_stack(capsys):

@@ -254,7 +254,8 @@ def test_a_file_with_no_time_does_not_hide_the_newest_nights(run, last):
     files = {"n1": result("a"), "n2": result("a", hours=24, x=2), "last": last}
     status, said = run("report n1 n2 last", **files)
     assert (status, "last does not say when it ran" in said) == (2, True)
-    assert run("report --baseline base n1 n2 last", base=baseline("a"))[0] == 2
+    assert run("report --baseline base n1 n2 last", base=baseline("a", y=1.01))[0] == 2
+    assert run("report --baseline last n1 n2 copy", copy=last)[0] == 1
     assert run("report last n1 n2")[0] == 1
     assert run("report n1 last")[0] == 0
     red = replace(files["n2"], verdicts=(Verdict("m::x", "regressed"),))
@@ -290,6 +291,32 @@ def test_a_run_that_is_compared_with_the_baseline_it_saved_gets_no_advice_to_rol
     assert "Check before" in text
     assert "saved saved this baseline, so it was compared with itself" in text
     assert "You can roll" in summary("--baseline old saved", old=baseline("a", x=2.01))
+
+
+@pytest.mark.parametrize("words", ["compare", "report --baseline", "report"])
+def test_a_copy_of_the_earlier_result_does_not_stand_for_a_new_one(run, words):
+    status, said = run(f"{words} before after --require-all", before=result("a"), after=result("a"))
+    assert status == 2
+    assert ("two runs of one target" if words == "report" else "or a copy of it") in said
+
+
+@pytest.mark.parametrize("words", ["compare", "report --baseline", "report"])
+def test_a_board_whose_only_new_file_is_a_copy_is_absent(run, words):
+    before = replace(judged(*entries("a"), *entries("b")), header=header(0))
+    files = {"before": before, "stale": before, "a": result("a", hours=1)}
+    status, said = run(f"{words} before stale a --require-all", **files)
+    assert (status, "(unit b) is absent" in said) == (1, True)
+
+
+def test_a_copy_keeps_a_red_result_red_and_is_named(run):
+    red = replace(result("a"), verdicts=(Verdict("m::x", "regressed", "clock", "slow"),))
+    status, said = run("report before after", before=red, after=red)
+    assert (status, "after is a copy of before" in said) == (1, True)
+
+
+def test_a_copy_of_the_newest_run_changes_nothing(summary):
+    files = {"old": result("a"), "new": result("a", hours=24), "latest": result("a", hours=24)}
+    assert summary("old new latest", **files) == summary("old new")
 
 
 def test_a_gain_that_a_wrong_clock_may_have_made_is_a_reason_for_doubt(summary):
