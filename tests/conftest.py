@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pynvml
 import pytest
 from hypothesis import settings
@@ -38,3 +40,10 @@ def _block_the_same_plugins_in_inner_runs(request, pytestconfig, monkeypatch):
         request.getfixturevalue("pytester")  # It clears the variable, so it must come first.
     blocked = [word for word in pytestconfig.getini("addopts") if word.startswith("-pno:")]
     monkeypatch.setenv("PYTEST_ADDOPTS", " ".join(blocked))
+
+
+@pytest.fixture
+def steady_clock(pytester, monkeypatch):
+    """For a run in another process. On the real clock, an update may refuse a noisy result."""
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).with_name("compatibility")), prepend=":")
+    monkeypatch.setenv("PYTEST_PLUGINS", "steady_clock")

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from pytest_tops.results.files import read_run
 from tests.programs import made
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
@@ -17,11 +18,12 @@ def example(pytester):
     return run
 
 
+@pytest.mark.usefixtures("steady_clock")
 def test_the_upgrade_gate_saves_and_then_compares(example):
     options = ("--tops-device=cpu", "-k", "gemm", "--tops-rounds=1")
     example("upgrade_gate", *options, "--tops-update").assert_outcomes(passed=1)
-    example("upgrade_gate", *options, "--tops-json=run.json", "--tops-tolerance=80%")
-    assert '"change": null' not in Path("run.json").read_text()
+    example("upgrade_gate", *options, "--tops-json=run.json").assert_outcomes(passed=1)
+    assert [verdict.change for verdict in read_run(Path("run.json")).verdicts] == [0]
 
 
 def test_a_device_from_the_hook_can_be_named(example):

@@ -30,6 +30,7 @@ def run(pytester, monkeypatch):
     return lambda *options: pytester.run(sys.executable, "-m", "pytest_tops", "run", *options)
 
 
+@pytest.mark.usefixtures("steady_clock")
 def test_run_falls_back_on_the_processor_and_says_so(pytester, run):
     pytester.makeconftest("raise SystemExit('the project around the run is not ours')")
     result = run("-k", "gemm", "--tops-baseline", "tops.json", "--tops-update", "--tops-rounds=1")
