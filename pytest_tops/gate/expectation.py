@@ -11,9 +11,8 @@ from typing import Any, Callable, Collection, Mapping, NamedTuple
 from pytest_tops.devices import Device
 from pytest_tops.errors import TopsError, is_number, one_of, unknown_name
 from pytest_tops.results.metrics import KERNELS, METRICS, SECONDS
-from pytest_tops.results.run import Entry
+from pytest_tops.results.run import FLOORS, Entry
 
-FLOORS = ("sol", "efficiency", "roof")
 KEYWORDS = (*FLOORS, "tolerance", "gate", "limit", "rounds")
 MAX_ROUNDS = 100
 DEFAULT_TOLERANCE = 0.02

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from pytest_tops.devices import MAX_CREDIBLE_SHARE
 from pytest_tops.gate.blame import why_launches_block
-from pytest_tops.gate.expectation import FLOORS
 from pytest_tops.gate.wording import against_peak, format_clock, paragraph, slowdown_reasons
 from pytest_tops.results.measurement import Measurement
 from pytest_tops.results.rounding import ROUNDING_ERROR
-from pytest_tops.results.run import Cause, Entry, Finding, Status
+from pytest_tops.results.run import FLOORS, Cause, Entry, Finding, Status
 
 MEANINGS = {
     "sol": "of peak",
@@ -36,8 +35,8 @@ def above_peak(entry: Entry) -> Finding | None:
 def below_floor(entry: Entry) -> Finding | None:
     """The first floor that is missed or cannot be judged. A floor of 0 asks for nothing."""
     measurement = entry.measurement
-    for name, floor in sorted(entry.floors.items(), key=lambda item: FLOORS.index(item[0])):
-        share = getattr(measurement, name)
+    for name in FLOORS:
+        floor, share = entry.floors.get(name, 0), getattr(measurement, name)
         if floor == 0 or (share is not None and share * (1 + ROUNDING_ERROR) >= floor):
             continue
         status: Status

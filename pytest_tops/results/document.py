@@ -20,7 +20,7 @@ from pytest_tops.results.measurement import (
     is_timed,
 )
 from pytest_tops.results.rounding import FRACTION_PLACES, as_stored, significant
-from pytest_tops.results.run import Entry, Finding, Header, Round, Run, Target, Verdict
+from pytest_tops.results.run import FLOORS, Entry, Finding, Header, Round, Run, Target, Verdict
 from pytest_tops.results.selection import Selection
 from pytest_tops.results.timing import (
     NO_TIMING,
@@ -213,6 +213,7 @@ def _to_entry(stored: Mapping[str, Any]) -> Entry:
         target=_to_target(stored),
         measurement=measurement,
         rounds=rounds,
+        floors={name: floor for name, floor in stored.get("floors", {}).items() if name in FLOORS},
         accepted=stored.get("accepted", {}).get("reason"),
     )
 

@@ -27,6 +27,7 @@ Cause = Literal[
 ]  # fmt: skip
 PASSING: Final = ("pass", "improved", "new")
 SLOWER: Final = ("regressed", "below-floor")
+FLOORS = ("sol", "efficiency", "roof")
 RUN_ID = "pytest-tops"
 """The id of a verdict on the run as a whole."""
 TEST_FAILED: Final = "test-failed"

@@ -1,13 +1,15 @@
 """Version 1 files migrate with nothing lost, and fields of later releases survive."""
 
+import copy
 import json
 import shutil
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
+from pytest_tops.cli import main
 from pytest_tops.results.document import run_from_document, run_to_document
 from pytest_tops.results.files import merge_entries, read_run, write_run
 from pytest_tops.results.parsing import parse
@@ -51,29 +53,23 @@ def test_the_second_released_format_still_opens_with_every_field():
     assert (run.selection.maybe_present, run.update) == ({"n::test": "n.py"}, ("removed m::old",))
 
 
-def objects_in(value, name=None):
-    """All JSON objects but the open maps, in which a new name is data."""
-    open_maps = (
-        "stack",
-        "parameters",
-        "tuning",
-        "labels",
-        "skipped",
-        "figures",
-        "metrics",
-        "floors",
-        "gate",
-        "limits",
-        "maybe_present",
-    )
-    if isinstance(value, dict) and name not in open_maps:
+OPEN_MAPS = (
+    *("stack", "parameters", "tuning", "labels", "skipped", "figures", "metrics"),
+    *("gate", "limits", "maybe_present"),
+)
+
+
+def objects_in(value, name=None, open_maps=False):
+    """The JSON objects with fixed fields, or else the open maps, in which a new name is data."""
+    if isinstance(value, dict) and (name in OPEN_MAPS) == open_maps:
         yield value
     if isinstance(value, (dict, list)):
         for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from objects_in(inner, key)
+            yield from objects_in(inner, key, open_maps)
 
 
 @given(st.sets(st.integers(0, 99)), st.none() | st.integers(0, 9) | st.lists(st.text()))
+@example(set(range(100)), 0.5)
 def test_unknown_fields_are_ignored_by_a_reader_and_kept_by_an_update(places, value):
     document = json.loads(VERSION_2.read_bytes())
     objects = list(objects_in(document))
@@ -84,6 +80,19 @@ def test_unknown_fields_are_ignored_by_a_reader_and_kept_by_an_update(places, va
     after, _ = merged(document, [entry(target=Target("zzz"))], ())
     assert after["entries"][:-1] == document["entries"]
     assert ("from_a_later_release" in after) == ("from_a_later_release" in document)
+
+
+@pytest.mark.parametrize("value", [0.5, "text", None, {"value": 1, "unit": "", "better": "lower"}])
+def test_a_new_name_in_an_open_map_gives_a_verdict_or_a_clear_error(tmp_path, capsys, value):
+    path, page = tmp_path / "later.json", tmp_path / "page.html"
+    original = json.loads(VERSION_2.read_bytes())
+    for place in range(len(list(objects_in(original, open_maps=True)))):
+        document = copy.deepcopy(original)
+        list(objects_in(document, open_maps=True))[place]["from_a_later_release"] = value
+        path.write_text(json.dumps(document))
+        for command in (["compare", VERSION_2], ["report", "--html", page]):
+            status = main([*map(str, command), str(path)])
+            assert ("later.json" in capsys.readouterr().err) == (status == 2)
 
 
 def test_an_entry_that_is_measured_again_keeps_a_note_but_not_its_old_rounds():
