@@ -6,7 +6,7 @@ import argparse
 import shlex
 import shutil
 from pathlib import Path
-from typing import Sequence
+from typing import Mapping, Sequence
 
 from pytest_tops.errors import TopsError
 from pytest_tops.gate.expectation import fraction
@@ -16,8 +16,8 @@ from pytest_tops.gate.shards import before_the_newest_run
 from pytest_tops.gate.twins import laggards
 from pytest_tops.reports import junit, terminal
 from pytest_tops.results.document import target_fields, verdict_to_document
-from pytest_tops.results.files import read_run
-from pytest_tops.results.overwriting import check_outputs
+from pytest_tops.results.files import copies_among, distinct, is_a_copy, read_run
+from pytest_tops.results.overwriting import check_outputs, same_file
 from pytest_tops.results.rounding import FRACTION_PLACES
 from pytest_tops.results.run import Run, refusal
 from pytest_tops.results.selection import is_built_in
@@ -61,12 +61,15 @@ def rules_of(arguments: argparse.Namespace) -> Rules:
     )
 
 
-def read_results(paths: Sequence[Path], baseline: Run | None) -> dict[str, Run]:
-    """Leaves out `baseline` and its copies, whose entries would hide an absent board."""
-    runs = {str(path): read_run(path) for path in paths}
-    results = {name: run for name, run in runs.items() if run != baseline}
-    if baseline and not results:
-        absent = ", ".join(map(str, baseline.targets)) or "none"
+def without_the_baseline(runs: Mapping[str, Run], path: Path, stored: Run) -> dict[str, Run]:
+    """A shell's `*` can match the baseline or a copy, whose entries would hide an absent board."""
+    results = {
+        name: run
+        for name, run in runs.items()
+        if not (same_file(Path(name), path) or is_a_copy(run, stored))
+    }
+    if not results:
+        absent = ", ".join(map(str, stored.targets)) or "none"
         raise TopsError(
             f"there is no result to judge, only the baseline or a copy of it. Absent: {absent}"
         )
@@ -79,8 +82,11 @@ def main(arguments: argparse.Namespace) -> int:
     check_outputs({"--junit": report} if report else {}, inputs).require_all()
     try:
         rules, old = rules_of(arguments), read_run(arguments.old)
-        # Without --require-all, a file may be compared with itself.
-        new = read_results(arguments.new, old if rules.require_all else None)
+        new = {str(path): read_run(path) for path in distinct(arguments.new)}
+        if rules.require_all:  # Without it, a file may be compared with itself.
+            new = without_the_baseline(new, arguments.old, old)
+        for name in copies_among(new.items()):  # A copy would count as another board.
+            del new[name]
         comparison = compare_files(old, new, rules, before_the_newest_run(new))
         run = comparison.enforced(rules)
     except TopsError as error:

@@ -29,7 +29,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     files = [(str(path), read_run(path)) for path in distinct(arguments.files)]
-    copies = copies_among(files)
+    # A baseline's old versions make a history too, even where it did not change.
+    copies = copies_among(file for file in files if file[1].header)
     files = in_time_order([f for f in files if f[0] not in copies], lambda file: file[1].header)
     changes = changes_in(files)
     print(_json(changes) if arguments.json else for_a_log("\n".join(_lines(changes, files))))

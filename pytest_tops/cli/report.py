@@ -8,7 +8,7 @@ import shutil
 from pathlib import Path
 from typing import Callable, Iterator
 
-from pytest_tops.cli.compare import add_rules, read_results, rules_of
+from pytest_tops.cli.compare import add_rules, rules_of, without_the_baseline
 from pytest_tops.errors import TopsError
 from pytest_tops.reports import exports, html, markdown, output, terminal
 from pytest_tops.reports.csv_export import csv
@@ -100,7 +100,9 @@ def _lines(data: ReportData, with_a_table: bool) -> Iterator[terminal.Line]:
 
 
 def _data(arguments: argparse.Namespace) -> ReportData:
-    rules, path = rules_of(arguments), arguments.baseline
-    baseline = File(str(path), read_run(path)) if path else None
-    results = read_results(distinct(arguments.files), baseline.run if baseline else None)
-    return report_data([File(*each) for each in results.items()], rules, baseline)
+    rules, baseline = rules_of(arguments), None
+    runs = {str(path): read_run(path) for path in distinct(arguments.files)}
+    if arguments.baseline:
+        baseline = File(str(arguments.baseline), read_run(arguments.baseline))
+        runs = without_the_baseline(runs, arguments.baseline, baseline.run)
+    return report_data([File(*each) for each in runs.items()], rules, baseline)

@@ -31,18 +31,19 @@ def distinct(paths: Iterable[Path]) -> list[Path]:
     return list(found.values())
 
 
-def copies_among(files: Iterable[tuple[str, Run]]) -> dict[str, str]:
-    """The name of each copy, with the first name of its content.
+def is_a_copy(run: Run, original: Run) -> bool:
+    """Two runs of release 0.1 can write equal results, since their files have no header."""
+    return run == original and bool(run.header or not run.verdicts)
 
-    Only a header proves a copy, since two runs may record the same numbers.
-    """
-    by_id: dict[str, tuple[str, Run]] = {}
+
+def copies_among(files: Iterable[tuple[str, Run]]) -> dict[str, str]:
+    """The name of each copy of a result or of the first baseline, with its original's name."""
+    by_id: dict[str | None, tuple[str, Run]] = {}
     copies = {}
     for name, run in files:
-        if run.header:
-            first, original = by_id.setdefault(run.header.id, (name, run))
-            if name != first and run == original:
-                copies[name] = first
+        first, original = by_id.setdefault(run.header.id if run.header else None, (name, run))
+        if name != first and is_a_copy(run, original):
+            copies[name] = first
     return copies
 
 

@@ -255,7 +255,6 @@ def test_a_file_with_no_time_does_not_hide_the_newest_nights(run, last):
     status, said = run("report n1 n2 last", **files)
     assert (status, "last does not say when it ran" in said) == (2, True)
     assert run("report --baseline base n1 n2 last", base=baseline("a", y=1.01))[0] == 2
-    assert run("report --baseline last n1 n2 copy", copy=last)[0] == 1
     assert run("report last n1 n2")[0] == 1
     assert run("report n1 last")[0] == 0
     red = replace(files["n2"], verdicts=(Verdict("m::x", "regressed"),))
@@ -297,7 +296,7 @@ def test_a_run_that_is_compared_with_the_baseline_it_saved_gets_no_advice_to_rol
 def test_a_copy_of_the_earlier_result_does_not_stand_for_a_new_one(run, words):
     status, said = run(f"{words} before after --require-all", before=result("a"), after=result("a"))
     assert status == 2
-    assert ("two runs of one target" if words == "report" else "or a copy of it") in said
+    assert ("after is a copy of before" if words == "report" else "or a copy of it") in said
 
 
 @pytest.mark.parametrize("words", ["compare", "report --baseline", "report"])
@@ -312,6 +311,36 @@ def test_a_copy_keeps_a_red_result_red_and_is_named(run):
     red = replace(result("a"), verdicts=(Verdict("m::x", "regressed", "clock", "slow"),))
     status, said = run("report before after", before=red, after=red)
     assert (status, "after is a copy of before" in said) == (1, True)
+
+
+@pytest.mark.parametrize("option", ["--strict", "--tolerance 5%"])
+def test_a_first_run_may_be_reported_beside_its_own_copy(summary, option):
+    text = summary(f"before after {option}", before=result("a"), after=result("a"))
+    assert ("Passed" in text, "after is a copy of before" in text) == (True, True)
+    assert "You can roll" not in text
+
+
+@pytest.mark.parametrize("words", ["compare", "report --baseline", "report"])
+def test_a_copy_of_the_baseline_does_not_hide_a_slow_run(run, words):
+    files = {"base": baseline("a"), "slow": result("a", x=2), "copy": baseline("a")}
+    assert run(f"{words} base slow copy --require-all", **files)[0] == 1
+    assert run(f"{words} base copy --require-all")[0] == 2
+    assert run(f"{words} base slow copy")[0] != 0
+
+
+@BOTH
+def test_equal_results_with_no_header_may_be_two_runs(run, command):
+    old = replace(result("a"), header=None)
+    assert run(f"{command} one two --require-all", one=old, two=old)[0] == 0
+    assert run(f"{command} one ./one --require-all")[0] == 2
+
+
+@pytest.mark.parametrize("again", ["copy", "./slow"])
+def test_a_lagging_board_is_not_its_own_twin(run, again):
+    files = {"one": result(None), "two": result(None, hours=1), "slow": result(None, hours=2, x=2)}
+    words = f"compare base one two slow {again} --fail-lagging"
+    status, said = run(words, base=baseline([None], x=2), copy=files["slow"], **files)
+    assert (status, "lags its twins by 50.0%" in said) == (1, True)
 
 
 def test_a_copy_of_the_newest_run_changes_nothing(summary):
