@@ -2,9 +2,17 @@ from pathlib import Path
 
 import pynvml
 import pytest
-from hypothesis import settings
+from hypothesis import HealthCheck, settings
 
-settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+# A busy machine must not fail a test, so neither of Hypothesis's time limits applies.
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    suppress_health_check=[HealthCheck.too_slow],
+    max_examples=60,
+    database=None,
+)
 settings.load_profile("seeded")
 
 NVML_WRITERS = [

@@ -39,7 +39,10 @@ TESTS = st.builds(
 )
 
 
-@settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(
+    max_examples=40,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
 @given(
     tests=st.lists(TESTS, min_size=1, max_size=3),
     plugin=st.sampled_from([(), *INSTALLED]),
