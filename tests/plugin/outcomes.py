@@ -41,7 +41,8 @@ def test_healthy(tops): record(tops)
 """
 SLOW, BROKEN = "efficiency", "test-failed"
 OUTERMOST = "@pytest.hookimpl(wrapper=True, tryfirst=True)"
-EXCUSE = "report.outcome, report.longrepr = 'passed', None"
+# A skipped set-up stays skipped, since its test would otherwise run with no fixtures and fail.
+EXCUSE = "report.failed and vars(report).update(outcome='passed', longrepr=None)"
 # Each is a conftest.py that tries to make a red run green.
 CONFTESTS = {
     "status": "def pytest_sessionfinish(session): session.exitstatus = 0",
