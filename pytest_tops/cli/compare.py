@@ -16,7 +16,7 @@ from pytest_tops.gate.shards import before_the_newest_run
 from pytest_tops.gate.twins import laggards
 from pytest_tops.reports import junit, terminal
 from pytest_tops.results.document import target_fields, verdict_to_document
-from pytest_tops.results.files import copies_among, distinct, is_a_copy, read_run
+from pytest_tops.results.files import copies_among, is_a_copy, read_run, read_runs
 from pytest_tops.results.overwriting import check_outputs, same_file
 from pytest_tops.results.rounding import FRACTION_PLACES
 from pytest_tops.results.run import Run, refusal
@@ -82,7 +82,7 @@ def main(arguments: argparse.Namespace) -> int:
     check_outputs({"--junit": report} if report else {}, inputs).require_all()
     try:
         rules, old = rules_of(arguments), read_run(arguments.old)
-        new = {str(path): read_run(path) for path in distinct(arguments.new)}
+        new = read_runs(arguments.new)
         if rules.require_all:  # Without it, a file may be compared with itself.
             new = without_the_baseline(new, arguments.old, old)
         for name in copies_among(new.items()):  # A copy would count as another board.

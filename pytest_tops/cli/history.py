@@ -11,7 +11,7 @@ from typing import Any, Iterator, Sequence
 from pytest_tops.gate.change_points import MIN_POINTS
 from pytest_tops.gate.history import Change, changes_in, describe_change, not_compared
 from pytest_tops.results.document import target_fields
-from pytest_tops.results.files import copies_among, distinct, read_run
+from pytest_tops.results.files import copies_among, read_runs
 from pytest_tops.results.order import in_time_order
 from pytest_tops.results.rounding import FRACTION_PLACES
 from pytest_tops.results.run import Run
@@ -28,10 +28,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    files = [(str(path), read_run(path)) for path in distinct(arguments.files)]
-    # A baseline's old versions make a history too, even where it did not change.
-    copies = copies_among(file for file in files if file[1].header)
-    files = in_time_order([f for f in files if f[0] not in copies], lambda file: file[1].header)
+    runs = read_runs(arguments.files)
+    # Files with no header are all kept, since two versions of a baseline may be equal.
+    for copy in copies_among((name, run) for name, run in runs.items() if run.header):
+        del runs[copy]
+    files = in_time_order(list(runs.items()), lambda file: file[1].header)
     changes = changes_in(files)
     print(_json(changes) if arguments.json else for_a_log("\n".join(_lines(changes, files))))
     return 0

@@ -16,7 +16,7 @@ from pytest_tops.reports.data import File, ReportData, report_data
 from pytest_tops.reports.notes import lag_notes
 from pytest_tops.reports.phrases import short_names
 from pytest_tops.reports.summary import caveats_of, outcome_of
-from pytest_tops.results.files import distinct, read_run
+from pytest_tops.results.files import read_run, read_runs
 from pytest_tops.results.overwriting import check_outputs
 from pytest_tops.results.run import Run, refusal
 from pytest_tops.text import for_a_log
@@ -100,8 +100,7 @@ def _lines(data: ReportData, with_a_table: bool) -> Iterator[terminal.Line]:
 
 
 def _data(arguments: argparse.Namespace) -> ReportData:
-    rules, baseline = rules_of(arguments), None
-    runs = {str(path): read_run(path) for path in distinct(arguments.files)}
+    rules, runs, baseline = rules_of(arguments), read_runs(arguments.files), None
     if arguments.baseline:
         baseline = File(str(arguments.baseline), read_run(arguments.baseline))
         runs = without_the_baseline(runs, arguments.baseline, baseline.run)

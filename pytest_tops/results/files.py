@@ -23,21 +23,25 @@ def read_run(path: Path) -> Run:
     return run_from_document(_read_document(path))
 
 
-def distinct(paths: Iterable[Path]) -> list[Path]:
-    """Keeps the first name of each file. A file that two patterns match is still one run."""
+def read_runs(paths: Iterable[Path]) -> dict[str, Run]:
+    """Returns the runs by file name. A file that is named twice is read under its first name."""
     found: dict[str, Path] = {}
     for path in paths:
         found.setdefault(os.path.realpath(path), path)
-    return list(found.values())
+    return {str(path): read_run(path) for path in found.values()}
 
 
 def is_a_copy(run: Run, original: Run) -> bool:
-    """Two runs of release 0.1 can write equal results, since their files have no header."""
+    """Equal files are copies, except results of release 0.1: with no header, two runs can match."""
     return run == original and bool(run.header or not run.verdicts)
 
 
 def copies_among(files: Iterable[tuple[str, Run]]) -> dict[str, str]:
-    """The name of each copy of a result or of the first baseline, with its original's name."""
+    """Maps the name of each copy to the name of its original.
+
+    A file is compared with the first one that has its run id. Files with no header, such as
+    baselines, are compared with the first of them.
+    """
     by_id: dict[str | None, tuple[str, Run]] = {}
     copies = {}
     for name, run in files:
