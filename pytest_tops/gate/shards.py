@@ -66,6 +66,7 @@ def require_a_known_order(files: Sequence[tuple[str, Run]], judged: Collection[s
             hidden = [
                 (n, old) for n, old in files[:index] if old.header and _measured_again(run, old)
             ]
+            # The first file is the old side of the comparison, so a later one may follow it.
             if any(old.failed or n != files[0][0] for n, old in hidden):
                 raise TopsError(
                     f"{name} does not say when it ran, but would be judged in place of "

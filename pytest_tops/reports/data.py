@@ -165,22 +165,25 @@ def report_data(
     rules = rules or Rules()
     if rules.against and not baseline:
         raise TopsError("--against needs --baseline FILE, which holds that unit's entries")
-    # Two versions of a baseline may be equal, but that does not show that every board has run.
+    # Equal files with no header may be two versions of a baseline, so they are kept. Under
+    # --require-all they are dropped, since a copy does not show that a board has run.
     copies = copies_among(file for file in files if file.run.header or rules.require_all)
     inputs = _Inputs([file for file in files if file.name not in copies], rules, baseline)
     timelines = inputs.timelines
-    # A job that died may have left the earlier file in its result's place.
-    stale = [] if timelines else [f"{a} is a copy of {b}" for a, b in copies.items()]
-    # A first CI run often takes its own copy for the earlier run, which release 0.1 allowed.
-    has_options = not copies and (rules.tolerance is not None or rules.strict)
-    if (has_options or rules.require_all) and not (timelines or baseline):
+    # A job that died may have left a copy of the earlier file in place of its result.
+    copy_notes = [] if timelines else [f"{a} is a copy of {b}" for a, b in copies.items()]
+    # A first CI run often gives its own copy as the earlier run. Release 0.1 allowed that with
+    # --tolerance and --strict.
+    has_gate_options = rules.tolerance is not None or rules.strict
+    needs_a_comparison = rules.require_all or (has_gate_options and not copies)
+    if needs_a_comparison and not (timelines or baseline):
         need = "--tolerance, --strict and --require-all need --baseline, or two runs of one target"
-        raise TopsError("; ".join((need, *stale)))
+        raise TopsError("; ".join((need, *copy_notes)))
 
     own_rules = rules._replace(against=None)  # The baseline already has that unit's entries.
     whole = inputs.compare(own_rules)
     basis = judged_against(rules.against)
-    warnings = (*stale, *dict.fromkeys(_compared_with_themselves(timelines.values())))
+    warnings = (*copy_notes, *dict.fromkeys(_compared_with_themselves(timelines.values())))
     if not baseline:
         remarks = tuple(islice(_on_the_first_run(timelines.values(), files), 1))
         # If a board's clock was wrong, old and new are swapped, and a loss looks like a gain.

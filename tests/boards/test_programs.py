@@ -12,7 +12,8 @@ from tests.programs.made import on_a_dla, trtexec
 
 TEST = "def test_it(tops): tops.run(['sh', 'program.sh'], reader='trtexec')"
 GATE = ("--tops-baseline=tops.json", "--tops-rounds=1")
-COUNT = "$(wc -l < readings)"
+# In the shell, this is the number of sensor readings so far.
+SO_FAR = "$(wc -l < readings)"
 
 
 @pytest.fixture
@@ -44,8 +45,8 @@ def setting(board, name, value):
 
 
 def waiting_for(readings):
-    """A fixed sleep would give fewer readings on a busy machine."""
-    return f"end=$(({COUNT} + {readings})); until [ {COUNT} -ge $end ]; do sleep 0.02; done\n"
+    """Shell code that waits for this many more readings. A busy machine gives fewer in a sleep."""
+    return f"end=$(({SO_FAR} + {readings})); until [ {SO_FAR} -ge $end ]; do sleep 0.02; done\n"
 
 
 def test_the_clocks_are_locked_for_it_and_no_gpu_work_of_ours_runs_beside_it(simulate, run):
@@ -67,7 +68,8 @@ def test_the_cause_uses_the_reported_clock_except_on_a_dla(simulate, run, log, m
     board = simulate()
     run(log(2.0), "", "--tops-update")
     slowed = setting(board, f"{board.gpu}/cur_freq", megahertz * 10**6)
-    slowed += waiting_for(f"{COUNT} + 4")  # The median must be one of these readings.
+    # Readings at the new clock must outnumber the earlier ones, so that they set the median.
+    slowed += waiting_for(f"{SO_FAR} + 4")
     assert run(log(2.5), slowed) == ("regressed", cause)
 
 

@@ -42,7 +42,7 @@ def test_healthy(tops): record(tops)
 SLOW, BROKEN = "efficiency", "test-failed"
 OUTERMOST = "@pytest.hookimpl(wrapper=True, tryfirst=True)"
 # A skipped set-up stays skipped, since its test would otherwise run with no fixtures and fail.
-EXCUSE = "report.failed and vars(report).update(outcome='passed', longrepr=None)"
+EXCUSE = "if report.failed: report.outcome, report.longrepr = 'passed', None"
 # Each is a conftest.py that tries to make a red run green.
 CONFTESTS = {
     "status": "def pytest_sessionfinish(session): session.exitstatus = 0",
@@ -52,10 +52,10 @@ CONFTESTS = {
     "count": f"{OUTERMOST}\ndef pytest_runtestloop(session): yield; session.testsfailed = 0",
     "swallow": f"{OUTERMOST}\ndef pytest_runtest_call():\n try: yield\n except BaseException: pass",
     "report": f"{OUTERMOST}\ndef pytest_runtest_makereport():\n"
-    f" report = yield; {EXCUSE}; return report",
+    f" report = yield\n {EXCUSE}\n return report",
     "xfail": f"{OUTERMOST}\ndef pytest_runtest_makereport():\n report = yield\n"
     " if report.failed: report.outcome, report.wasxfail = 'skipped', 'known'\n return report",
-    "log": f"@pytest.hookimpl(tryfirst=True)\ndef pytest_runtest_logreport(report): {EXCUSE}",
+    "log": f"@pytest.hookimpl(tryfirst=True)\ndef pytest_runtest_logreport(report):\n {EXCUSE}",
 }
 
 
